@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.25)
+
+include(cmake/TroupeCompiler.cmake)
+troupe_pick_compiler()
+project(Troupe VERSION 0.1.0 DESCRIPTION "A C++20 framework for MMO and room servers" LANGUAGES CXX)
+troupe_check_compiler()
+
+option(TROUPE_BUILD_TESTS "Build the tests and benchmarks" OFF)
+option(TROUPE_BUILD_SAMPLES "Build the samples" ${PROJECT_IS_TOP_LEVEL})
+option(TROUPE_INSTALL "Add Troupe's install rules" ${PROJECT_IS_TOP_LEVEL})
+option(TROUPE_WERROR "Treat warnings as errors" OFF)
+set(TROUPE_SANITIZE "" CACHE STRING "The value of -fsanitize=, such as address,undefined")
+
+include(GNUInstallDirs)
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/TroupeToolchain.cmake)
+endif()
+include(cmake/TroupeProtos.cmake)
+include(cmake/TroupeTargets.cmake)
+
+set(CMAKE_FIND_PACKAGE_PREFER_CONFIG ON)
+find_package(Threads REQUIRED)
+find_package(Protobuf 3.21 REQUIRED GLOBAL) # Global, as troupe_add_protos runs in the user's directory.
+find_package(Boost 1.81 REQUIRED)
+find_package(spdlog REQUIRED)
+
+troupe_add_subdirectories(flow proto net server server/*)
+if(TROUPE_BUILD_SAMPLES)
+  troupe_add_subdirectories(samples/*)
+endif()
+if(TROUPE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(TROUPE_INSTALL)
+  include(cmake/TroupePackage.cmake)
+endif()

@@ -1,0 +1,15 @@
+include(${CMAKE_CURRENT_LIST_DIR}/TroupeCompiler.cmake)
+troupe_check_compiler()
+
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+find_dependency(spdlog)
+find_dependency(tomlplusplus)
+# From version 22 only Protobuf's own config knows its dependencies; Debian's 3.21 comes without one.
+find_package(Protobuf QUIET CONFIG)
+if(NOT Protobuf_FOUND)
+  find_dependency(Protobuf 3.21)
+endif()
+
+include(${CMAKE_CURRENT_LIST_DIR}/TroupeExports.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/TroupeProtos.cmake)

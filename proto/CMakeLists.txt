@@ -1,0 +1,1 @@
+troupe_add_library(proto PUBLIC protobuf::libprotobuf)
