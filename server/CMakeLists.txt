@@ -3,5 +3,5 @@ find_package(tomlplusplus REQUIRED)
 
 troupe_add_library(server
   PUBLIC $<TARGET_NAME_IF_EXISTS:troupe::flow> troupe::net spdlog::spdlog
-  PRIVATE $<BUILD_INTERFACE:CLI11::CLI11> tomlplusplus::tomlplusplus Threads::Threads)
+  PRIVATE $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:CLI11::CLI11> tomlplusplus::tomlplusplus Threads::Threads)
 target_compile_definitions(troupe_server PRIVATE TROUPE_VERSION="${PROJECT_VERSION}")

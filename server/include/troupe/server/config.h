@@ -11,7 +11,8 @@ namespace troupe {
 
 struct LogConfig {
   std::string level = "info";
-  size_t queue_lines = 8192;  // Lines past this are dropped and counted.
+  std::string format = "text";  // Or "json".
+  size_t queue_lines = 8192;    // Lines past this are dropped and counted.
 };
 
 // A Server's settings. What code sets here is the default that a file, the environment and flags override.

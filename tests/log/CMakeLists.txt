@@ -1,0 +1,1 @@
+troupe_add_tests(log LINK troupe::server INTERNALS server)

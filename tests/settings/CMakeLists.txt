@@ -1,0 +1,1 @@
+troupe_add_tests(settings LINK troupe::server INTERNALS server)
