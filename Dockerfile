@@ -1,0 +1,23 @@
+ARG BASE_IMAGE=debian:12-slim
+
+FROM ${BASE_IMAGE} AS build
+WORKDIR /src
+COPY dev .
+RUN ./dev deps
+COPY . .
+# Also lists the packages that hold the program's shared libraries.
+RUN ./dev build echo-server \
+ && objdump -p build/release/bin/echo-server | awk '$1 == "NEEDED" { print "*/" $2 }' \
+    | xargs dpkg --search | cut -d: -f1 | sort -u > runtime-packages
+
+FROM ${BASE_IMAGE}
+COPY --from=build /src/runtime-packages /tmp/
+RUN apt-get update -qq \
+ && xargs apt-get install -qq --no-install-recommends < /tmp/runtime-packages \
+ && apt-get clean \
+ && rm -rf /var/lib/apt/lists/* /tmp/runtime-packages
+COPY --from=build /src/build/release/bin/echo-server /usr/local/bin/
+USER 10001:10001
+ENV TROUPE_LISTEN=tcp://0.0.0.0:7777
+EXPOSE 7777
+ENTRYPOINT ["/usr/local/bin/echo-server"]

@@ -1,0 +1,1 @@
+"""What system checks share. It needs only the standard library."""
