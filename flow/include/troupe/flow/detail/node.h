@@ -1,0 +1,184 @@
+// The tree of tasks. Every FlowTask refers to a Node, which outlives its coroutine frame.
+#pragma once
+
+#include <troupe/flow/detail/list.h>
+#include <troupe/flow/detail/pool.h>
+#include <troupe/flow/errors.h>
+
+#include <coroutine>
+#include <cstdint>
+#include <optional>
+#include <source_location>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <variant>
+
+namespace troupe {
+struct FlowContext;
+}
+
+namespace troupe::detail {
+
+struct ClockState;
+struct Extras;
+struct Scheduler;
+class Node;
+class NodeRef;
+class Observer;
+
+/// How a result of type T is stored.
+template <class T>
+using Stored = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
+
+enum class NodeKind : std::uint8_t {
+  kCoroutine,
+  kWait,
+  kCombinator,
+  kReady,     // Has its outcome before it starts.
+  kDeferred,  // A callable, replaced by the task it returns when it starts.
+};
+
+/// What a node is to its parent.
+enum class NodeRole : std::uint8_t { kUnstarted, kAwaited, kBranch, kSpawned, kTopLevel };
+
+/// The scheduler's record of one task. Its Link is in its source's list while it waits, and in the World's queue once
+/// it has finished. A node stays its parent's child, and referenced by it, until the parent has been told.
+class Node : public Link, public Pooled {
+ public:
+  explicit Node(NodeKind node_kind) noexcept : kind(node_kind) {}
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  virtual ~Node() {
+    if (frame || extras != nullptr) [[unlikely]]
+      FreeParts();
+  }
+
+  [[nodiscard]] bool Finished() const noexcept { return status > FlowStatus::kRunning; }
+  [[nodiscard]] bool Marked() const noexcept { return cause != CancelCause::kNone; }
+
+  /// Waits and combinators: starts the work.
+  virtual void Begin() {}
+  /// Waits and combinators: asked when nothing else holds up the end. One that says no calls Settle later.
+  virtual bool ReadyToEnd() { return true; }
+  /// Combinators: a branch has ended and left the tree.
+  virtual void OnBranchEnded(Node& /*branch*/) {}
+  /// Deferred nodes: calls the callable.
+  virtual NodeRef ExpandDeferred();
+  /// The result is about to be read. Called only if `late_value` is set.
+  virtual void ReceiveValue() {}
+  /// Nobody will read the result. May be called more than once.
+  virtual void DiscardValue() {}
+  [[nodiscard]] virtual std::string Describe() const { return "a wait"; }
+
+  std::uint32_t refs = 1;
+  std::uint32_t holds = 0;  // Calls in progress on this node. It cannot end under them.
+  NodeKind kind;
+  NodeRole role = NodeRole::kUnstarted;
+  FlowStatus status = FlowStatus::kNotStarted;
+  CancelCause cause = CancelCause::kNone;
+  bool shielded = false;    // Cancels from above stop here.
+  bool starting = false;    // Its awaiter has not suspended yet, and reads the outcome itself.
+  bool closing = false;     // Ends as soon as it has no children and no holds.
+  bool late_value = false;  // See ReceiveValue.
+
+  Scheduler* scheduler = nullptr;
+  ClockState* lives_on = nullptr;
+  FlowContext* flow_context = nullptr;
+  Node* parent = nullptr;
+  Node* older = nullptr;
+  Node* newer = nullptr;
+  Node* newest_child = nullptr;
+  Observer* observer = nullptr;
+  Extras* extras = nullptr;  // What few nodes need.
+  double started_at = 0;     // On the unscaled clock.
+
+  const char* label = nullptr;
+  std::uint32_t label_size = 0;  // Zero for a null-terminated function name.
+  bool returned = false;         // The coroutine's body has ended.
+  std::coroutine_handle<> frame;
+  std::source_location await_site;
+  std::uint32_t inline_epoch = 0;
+  std::uint32_t inline_count = 0;
+
+ private:
+  void FreeParts() noexcept;
+};
+
+/// A counted reference to a Node, for one thread at a time.
+class NodeRef {
+ public:
+  NodeRef() noexcept = default;
+  /// Takes over a reference that the caller holds.
+  static NodeRef Adopt(Node* node) noexcept { return NodeRef(node); }
+  static NodeRef Share(Node& node) noexcept {
+    ++node.refs;
+    return NodeRef(&node);
+  }
+
+  NodeRef(NodeRef&& other) noexcept : node_(other.Release()) {}
+  NodeRef& operator=(NodeRef&& other) noexcept {
+    const NodeRef old(std::exchange(node_, other.Release()));
+    return *this;
+  }
+  NodeRef(const NodeRef&) = delete;
+  NodeRef& operator=(const NodeRef&) = delete;
+  ~NodeRef() {
+    if (node_ != nullptr && --node_->refs == 0) delete node_;
+  }
+
+  explicit operator bool() const noexcept { return node_ != nullptr; }
+  [[nodiscard]] Node* Get() const noexcept { return node_; }
+  Node& operator*() const noexcept { return *node_; }
+  Node* operator->() const noexcept { return node_; }
+  Node* Release() noexcept { return std::exchange(node_, nullptr); }
+
+ private:
+  explicit NodeRef(Node* node) noexcept : node_(node) {}
+
+  Node* node_ = nullptr;
+};
+
+template <class T>
+class ValueNode : public Node {
+ public:
+  using Node::Node;
+  void DiscardValue() override { stored_value.reset(); }
+
+  std::optional<Stored<T>> stored_value;
+};
+
+/// The result of a node that succeeded, for its one receiver.
+template <class T>
+Stored<T>&& TakeValue(Node& node) {
+  if (node.late_value) node.ReceiveValue();
+  return std::move(*static_cast<ValueNode<T>&>(node).stored_value);
+}
+
+/// Learns how a top-level or spawned flow ended.
+class Observer {
+ public:
+  Observer() = default;
+  Observer(const Observer&) = delete;
+  Observer& operator=(const Observer&) = delete;
+  virtual ~Observer() = default;
+
+  /// The flow is a bare wait and has just finished. OnFlowEnded follows through the queue.
+  virtual void OnWaitFinished(Node& /*node*/) {}
+  /// The flow has left the tree. The observer may be gone when this returns.
+  virtual void OnFlowEnded(NodeRef node) = 0;
+
+  Node* observed = nullptr;  // Null once the flow has ended.
+  bool takes_errors = false;
+};
+
+/// A task that has already succeeded, with no value.
+NodeRef MakeCompletedNode();
+/// Starts `task` for the running coroutine `self`. False if the result is there and `self` goes straight on.
+bool Await(Node& self, NodeRef& task);
+/// Throws the error of `task` into its awaiter.
+[[noreturn]] void RethrowFrom(Node& task);
+/// Records the exception being handled as the outcome of the coroutine `self`.
+void CaptureException(Node& self) noexcept;
+
+}  // namespace troupe::detail
