@@ -1,1 +1,1 @@
-troupe_add_library(net PUBLIC troupe::proto PRIVATE $<BUILD_INTERFACE:Boost::headers> Threads::Threads)
+troupe_add_library(net PUBLIC troupe::proto PRIVATE $<BUILD_INTERFACE:Boost::headers> spdlog::spdlog Threads::Threads)

@@ -7,9 +7,6 @@ if(NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX} AND NOT DEFINED CMAKE
 endif()
 set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build")
 project(Starter LANGUAGES CXX)
-if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/server.cpp)
-  return()
-endif()
 
 set(TROUPE_GIT_URL "" CACHE STRING "A git repository to fetch Troupe from")
 set(TROUPE_GIT_TAG main CACHE STRING "The tag or commit to fetch")

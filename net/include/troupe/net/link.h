@@ -1,0 +1,41 @@
+#pragma once
+
+#include <troupe/net/url.h>
+
+#include <cstddef>
+#include <string_view>
+
+namespace troupe::net {
+
+// A link calls these on its network thread, and never from inside one of its own methods.
+class LinkEvents {
+ public:
+  // The bytes are valid for the call only.
+  virtual void OnBytes(std::string_view bytes) = 0;
+  // Follows a short Write.
+  virtual void OnWritable() = 0;
+  // Nothing more will arrive. After a clean end, the peer may still be reading.
+  virtual void OnEnd(bool clean) = 0;
+
+ protected:
+  ~LinkEvents() = default;
+};
+
+// An ordered stream of bytes: the seam between framing and a transport, real or simulated. It belongs to one network
+// thread. Destroying it closes it, and must not happen inside an event.
+class Link {
+ public:
+  virtual ~Link() = default;
+
+  // Begins reading.
+  virtual void Start(LinkEvents& events) = 0;
+  // While reading is off there is neither OnBytes nor OnEnd.
+  virtual void SetReading(bool reading) = 0;
+  // Returns how much it took. A broken link takes everything, so that what the peer sent first can still be read.
+  virtual size_t Write(std::string_view bytes) = 0;
+  // Ends the outgoing stream after what Write has taken.
+  virtual void ShutdownWrite() = 0;
+  virtual Peer RemotePeer() const = 0;
+};
+
+}  // namespace troupe::net

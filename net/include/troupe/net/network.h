@@ -1,0 +1,71 @@
+#pragma once
+
+#include <troupe/net/batch.h>
+#include <troupe/net/counter.h>
+#include <troupe/net/limits.h>
+#include <troupe/net/platform.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace troupe::net {
+
+class Hub;
+class Lobby;
+
+// What one network thread has done.
+struct NetStats {
+  Counter connections;
+  Counter accepted;
+  Counter received_bytes;
+  Counter sent_bytes;
+  Counter inbound_backlog_bytes;
+  Counter outbound_backlog_bytes;
+  Counter refused_frames;
+  CodeCounters closes;
+};
+
+struct DialRequest {
+  Url url;
+  std::string source;
+  std::string token;
+  std::shared_ptr<Sink> sink;
+  uint32_t ticket = 0;
+};
+
+// The network threads of one Server or Client. They read, frame, validate, limit and write; all that they know of the
+// rest is Sink and the records of batch.h. Any thread may call it.
+class Network {
+ public:
+  static constexpr size_t kMostThreads = 256;
+
+  // `on_idle` is called on a network thread whenever, after BeginShutdown, the last link closes.
+  Network(Platform& platform, const Limits& limits, size_t threads, std::function<void()> on_idle);
+  ~Network();
+
+  std::unique_ptr<Listener> Listen(const Url& url);
+  // New clients go to the gates in turn.
+  void SetGates(std::vector<std::shared_ptr<Sink>> gates);
+  // The sink gets one kConnected or kDialFailed.
+  void Dial(DialRequest request);
+
+  // Turns away whoever has not yet reached a gate.
+  void BeginShutdown();
+  bool Idle() const;
+
+  size_t Threads() const { return hubs_.size(); }
+  static size_t ThreadOf(ConnectionId id) { return id % kMostThreads; }
+  // Waits while that thread is behind by its whole share of the outbound budget.
+  void Post(size_t thread, Batch batch);
+  const NetStats& Stats(size_t thread) const;
+
+ private:
+  Platform& platform_;
+  std::unique_ptr<Lobby> lobby_;
+  std::vector<std::unique_ptr<Hub>> hubs_;
+  std::atomic<size_t> next_dialer_ = 0;
+};
+
+}  // namespace troupe::net

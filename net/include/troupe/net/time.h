@@ -1,0 +1,21 @@
+#pragma once
+
+#include <chrono>
+
+namespace troupe {
+
+// Monotonic time, real or simulated. It is read from a Platform, never from the clock itself.
+using Instant = std::chrono::steady_clock::time_point;
+using Duration = std::chrono::steady_clock::duration;
+
+inline constexpr Instant kNever = Instant::max();
+
+// from + wait, or kNever where that would overflow.
+constexpr Instant After(Instant from, std::chrono::milliseconds wait) {
+  if (wait <= std::chrono::milliseconds::zero()) return from;
+  return wait >= std::chrono::duration_cast<std::chrono::milliseconds>(kNever - from) ? kNever : from + wait;
+}
+
+constexpr double ToSeconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+}  // namespace troupe

@@ -1,0 +1,213 @@
+#include "hub.h"
+
+#include <algorithm>
+
+#include "lobby.h"
+
+namespace troupe::net {
+namespace {
+
+// An id is, from the top: the slot's generation (32 bits), the slot (24) and the thread (8).
+constexpr ConnectionId kNextGeneration = ConnectionId{1} << 32U;
+uint32_t SlotOf(ConnectionId id) { return static_cast<uint32_t>(id) / Network::kMostThreads; }
+
+}  // namespace
+
+Hub::Hub(Platform& platform, Lobby& lobby, const Limits& share, size_t index)
+    : lobby(lobby),
+      limits(share),
+      platform_(platform),
+      index_(index),
+      thread_(platform.StartNetThread("net-" + std::to_string(index), *this)),
+      own_thread_(thread_.get()) {}
+
+void Hub::Post(Batch batch) {
+  while (inbox_bytes_ > limits.outbound_total_bytes) own_thread_->LetCatchUp();
+  inbox_bytes_ += batch.Size();
+  {
+    const std::scoped_lock lock(mutex_);
+    inbox_.batches.push_back(std::move(batch));
+  }
+  own_thread_->Wake();
+}
+
+void Hub::PostDial(DialRequest request) {
+  {
+    const std::scoped_lock lock(mutex_);
+    inbox_.dials.push_back(std::move(request));
+  }
+  own_thread_->Wake();
+}
+
+void Hub::PostShutdown() {
+  {
+    const std::scoped_lock lock(mutex_);
+    inbox_.shutdown = true;
+  }
+  own_thread_->Wake();
+}
+
+Instant Hub::Step() {
+  TakeInbox();
+  if (deadlines.Next() != kNever) {
+    const Instant now = Now();
+    while (auto* connection = deadlines.PopDue<Connection>(now)) connection->OnDeadline();
+  }
+  WriteAllGathered();
+  DeliverAll();
+  Reap();
+  return deadlines.Next();
+}
+
+void Hub::OnAccepted(std::unique_ptr<Link> link) { Create().Accept(std::move(link)); }
+
+void Hub::OnStop() { slots_.clear(); }
+
+Connection& Hub::Create() {
+  if (free_slots_.empty()) {
+    free_slots_.push_back(static_cast<uint32_t>(slots_.size()));
+    slots_.push_back({kNextGeneration + (slots_.size() * Network::kMostThreads) + index_, nullptr});
+  }
+  Slot& slot = slots_[free_slots_.back()];
+  free_slots_.pop_back();
+  slot.connection = std::make_unique<Connection>(*this, slot.id);
+  return *slot.connection;
+}
+
+Connection* Hub::Find(ConnectionId id) {
+  const Slot& slot = slots_[SlotOf(id)];
+  return slot.id == id ? slot.connection.get() : nullptr;
+}
+
+void Hub::Reap() {
+  for (const ConnectionId id : dead_) {
+    Connection* connection = Find(id);
+    if (connection == nullptr || !connection->Reap()) continue;
+    slots_[SlotOf(id)] = {id + kNextGeneration, nullptr};
+    free_slots_.push_back(SlotOf(id));
+  }
+  dead_.clear();
+}
+
+void Hub::TakeInbox() {
+  constexpr size_t kMostPieces = size_t{1} << 20;
+  {
+    const std::scoped_lock lock(mutex_);
+    std::swap(inbox_, taken_);
+  }
+  size_t bytes = 0;
+  for (Batch& batch : taken_.batches) {
+    while (batch.HasNext()) Apply(batch.Next());
+    if (gather_.Pieces() >= kMostPieces) WriteAllGathered();
+    bytes += batch.Size();
+  }
+  WriteAllGathered();
+  taken_.batches.clear();
+  if (bytes != 0) inbox_bytes_ -= bytes;
+
+  for (DialRequest& request : taken_.dials) Create().Dial(std::move(request));
+  taken_.dials.clear();
+  if (!std::exchange(taken_.shutdown, false)) return;
+  for (const Slot& slot : slots_) {
+    if (slot.connection) slot.connection->OnShutdown();
+  }
+}
+
+void Hub::Apply(const Record& record) {
+  if (record.kind == RecordKind::kBroadcast) {
+    const std::string_view frame = record.payload.substr(record.extra * sizeof(ConnectionId));
+    for (const char* id = record.payload.data(); id != frame.data(); id += sizeof(ConnectionId)) {
+      if (Connection* member = Find(Batch::Load<ConnectionId>(id))) Queue(*member, frame);
+    }
+    return;
+  }
+  Connection* connection = Find(record.id);
+  if (connection == nullptr) return;
+  switch (record.kind) {
+    case RecordKind::kFrames:
+      if (!record.payload.empty()) Queue(*connection, record.payload);
+      if (record.extra != 0) connection->Credit(record.extra);
+      return;
+    case RecordKind::kAdmit:
+      return connection->Admit();
+    case RecordKind::kAwaited:
+      return connection->SetAwaited(record.extra != 0);
+    case RecordKind::kClose:
+      return connection->Close(DecodeStatus(record.payload), record.extra != 0);
+    case RecordKind::kRelease:
+      return connection->Release();
+    default:
+      return;
+  }
+}
+
+void Hub::Queue(Connection& connection, std::string_view frames) {
+  if (connection.gathered.Empty()) gathering_.push_back(&connection);
+  gather_.Add(connection.gathered, frames);
+}
+
+void Hub::WriteGathered(Connection& connection) {
+  if (!connection.gathered.Empty()) connection.Write(gather_.Take(connection.gathered));
+}
+
+void Hub::WriteAllGathered() {
+  const auto enforce_budget = [this] {
+    while (stats.outbound_backlog_bytes.Get() > limits.outbound_total_bytes) {
+      EvictWorst(&Connection::UnsentBytes, "the server is short of memory, and this connection reads too slowly");
+    }
+  };
+  for (Connection* connection : gathering_) {
+    WriteGathered(*connection);
+    enforce_budget();
+  }
+  enforce_budget();  // Pongs and refusals are written without being gathered.
+  gathering_.clear();
+  gather_.Clear();
+}
+
+// Frames that are half received cannot be worked off by waiting, as a Scene's backlog can.
+void Hub::EnforceUnframedBudget() {
+  while (unframed_bytes > std::max(limits.inbound_total_bytes, 2 * (limits.frame_bytes + Batch::kFullBytes))) {
+    EvictWorst(&Connection::UnframedBytes, "the server is short of memory, and this connection sends too much");
+  }
+}
+
+void Hub::EvictWorst(size_t (Connection::*held)() const, const char* why) {
+  const auto bytes = [&](const Slot& slot) { return slot.connection ? (*slot.connection.*held)() : 0; };
+  std::ranges::max_element(slots_, {}, bytes)->connection->Evict(why);
+}
+
+Route& Hub::OpenRoute(std::shared_ptr<Sink> sink) {
+  Route& route = routes_[sink.get()];
+  route.sink = std::move(sink);
+  ++route.connections;
+  return route;
+}
+
+void Hub::CloseRoute(Route& route) {
+  if (--route.connections == 0) BatchOf(route);  // DeliverAll forgets it.
+}
+
+Batch& Hub::BatchOf(Route& route) {
+  if (!std::exchange(route.listed, true)) listed_routes_.push_back(&route);
+  return route.batch;
+}
+
+void Hub::DeliverEarly(Route& route) { route.sink->Deliver(route.batch); }
+
+void Hub::DeliverAll() {
+  while (!listed_routes_.empty()) {
+    Route& route = *listed_routes_.back();
+    listed_routes_.pop_back();
+    if (!route.batch.Empty() && !route.sink->Deliver(route.batch)) {
+      lobby.ForgetGate(*route.sink);
+      for (Batch refused = std::move(route.batch); refused.HasNext();) {
+        if (Connection* connection = Find(refused.Next().id)) connection->Release();
+      }
+    }
+    route.listed = false;
+    if (route.connections == 0) routes_.erase(route.sink.get());
+  }
+}
+
+}  // namespace troupe::net

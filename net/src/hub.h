@@ -1,0 +1,102 @@
+#pragma once
+
+#include <troupe/net/deadline_heap.h>
+#include <troupe/net/network.h>
+
+#include <atomic>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+#include "connection.h"
+#include "gather.h"
+
+namespace troupe::net {
+
+// The way from one Hub to one Sink.
+struct Route {
+  std::shared_ptr<Sink> sink;
+  Batch batch;
+  size_t connections = 0;
+  bool listed = false;
+};
+
+// The actor of one network thread: its connections, and the batches to and from them.
+class Hub final : public NetActor {
+ public:
+  // The budgets in `share` are this thread's part of the process's.
+  Hub(Platform& platform, Lobby& lobby, const Limits& share, size_t index);
+  Hub(const Hub&) = delete;
+  Hub& operator=(const Hub&) = delete;
+  ~Hub() { thread_.reset(); }
+
+  // Any thread.
+  void Post(Batch batch);
+  void PostDial(DialRequest request);
+  void PostShutdown();
+  NetThread& OwnThread() { return *own_thread_; }
+
+  Instant Step() override;
+  void OnAccepted(std::unique_ptr<Link> link) override;
+  void OnStop() override;
+
+  // For connections.
+  Instant Now() { return platform_.Now(); }
+  Route& OpenRoute(std::shared_ptr<Sink> sink);
+  void CloseRoute(Route& route);
+  Batch& BatchOf(Route& route);
+  void DeliverEarly(Route& route);
+  void WriteGathered(Connection& connection);
+  void EnforceUnframedBudget();
+  void ReapLater(ConnectionId id) { dead_.push_back(id); }
+
+  Lobby& lobby;
+  const Limits limits;
+  NetStats stats;
+  DeadlineHeap deadlines;
+  size_t unframed_bytes = 0;
+  size_t turned_away = 0;
+
+ private:
+  struct Inbox {
+    std::vector<Batch> batches;
+    std::vector<DialRequest> dials;
+    bool shutdown = false;
+  };
+
+  struct Slot {
+    ConnectionId id = 0;
+    std::unique_ptr<Connection> connection;
+  };
+
+  Connection& Create();
+  Connection* Find(ConnectionId id);
+  void TakeInbox();
+  void Apply(const Record& record);
+  void Queue(Connection& connection, std::string_view frames);
+  void WriteAllGathered();
+  void EvictWorst(size_t (Connection::*held)() const, const char* why);
+  void DeliverAll();
+  void Reap();
+
+  Platform& platform_;
+  const size_t index_;
+
+  std::mutex mutex_;
+  Inbox inbox_;
+  std::atomic<size_t> inbox_bytes_ = 0;
+
+  Inbox taken_;
+  std::vector<Slot> slots_;
+  std::vector<uint32_t> free_slots_;
+  std::vector<ConnectionId> dead_;
+  std::unordered_map<const Sink*, Route> routes_;
+  std::vector<Route*> listed_routes_;
+  Gather gather_;
+  std::vector<Connection*> gathering_;
+
+  std::unique_ptr<NetThread> thread_;
+  NetThread* const own_thread_;  // Still valid while thread_ is being joined.
+};
+
+}  // namespace troupe::net

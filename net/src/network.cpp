@@ -1,0 +1,46 @@
+#include <troupe/net/network.h>
+
+#include "hub.h"
+#include "lobby.h"
+
+namespace troupe::net {
+
+Network::Network(Platform& platform, const Limits& limits, size_t threads, std::function<void()> on_idle)
+    : platform_(platform), lobby_(std::make_unique<Lobby>(limits, std::move(on_idle))) {
+  threads = std::clamp<size_t>(threads, 1, kMostThreads);
+  Limits share = limits;
+  share.inbound_total_bytes /= threads;
+  share.outbound_total_bytes /= threads;
+  for (size_t index = 0; index < threads; ++index) {
+    hubs_.push_back(std::make_unique<Hub>(platform, *lobby_, share, index));
+  }
+}
+
+// The first thread accepts for all, so it stops first.
+Network::~Network() {
+  for (auto& hub : hubs_) hub.reset();
+}
+
+std::unique_ptr<Listener> Network::Listen(const Url& url) {
+  std::vector<NetThread*> threads;
+  threads.reserve(hubs_.size());
+  for (const auto& hub : hubs_) threads.push_back(&hub->OwnThread());
+  return platform_.Listen(url, threads);
+}
+
+void Network::SetGates(std::vector<std::shared_ptr<Sink>> gates) { lobby_->SetGates(std::move(gates)); }
+
+void Network::Dial(DialRequest request) { hubs_[next_dialer_++ % hubs_.size()]->PostDial(std::move(request)); }
+
+void Network::BeginShutdown() {
+  lobby_->BeginShutdown();
+  for (const auto& hub : hubs_) hub->PostShutdown();
+}
+
+bool Network::Idle() const { return lobby_->Idle(); }
+
+void Network::Post(size_t thread, Batch batch) { hubs_[thread]->Post(std::move(batch)); }
+
+const NetStats& Network::Stats(size_t thread) const { return hubs_[thread]->stats; }
+
+}  // namespace troupe::net

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <troupe/net/platform.h>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <span>
+#include <thread>
+
+#include "ready_set.h"
+#include "sleep_state.h"
+
+namespace troupe::net {
+
+// A network thread: it runs an io_context, and steps its actor after whatever that did.
+class AsioThread final : public NetThread, private ReadySet::Member {
+ public:
+  AsioThread(const std::string& name, NetActor& actor);
+  ~AsioThread() override;
+
+  void Wake() override;
+  std::unique_ptr<Dialing> Dial(const Url& url, const std::string& source, OnDialed done) override;
+  void LetCatchUp() override;
+
+  boost::asio::io_context& Io() { return io_; }
+  ReadySet& Ready() { return ready_; }
+  NetActor& OwnActor() { return actor_; }
+  // Shared by the thread's links, so that an idle one holds no buffer.
+  std::span<char> ReadBuffer() { return {read_buffer_->data(), read_buffer_->size()}; }
+
+ private:
+  using Buffer = std::array<char, size_t{128} << 10>;
+
+  void Run();
+  void SetAlarm(Instant due);
+  void OnReady(uint32_t /*events*/) override {}
+
+  NetActor& actor_;
+  boost::asio::io_context io_{1};
+  ReadySet ready_{io_};
+  boost::asio::steady_timer alarm_{io_};
+  Instant alarm_due_ = kNever;
+  std::unique_ptr<Buffer> read_buffer_ = std::make_unique_for_overwrite<Buffer>();
+  int wake_descriptor_;
+  SleepState state_;
+  std::atomic<bool> stop_ = false;
+  std::thread thread_;
+};
+
+}  // namespace troupe::net

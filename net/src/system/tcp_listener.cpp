@@ -1,0 +1,129 @@
+#include <spdlog/spdlog.h>
+
+#include <boost/asio/dispatch.hpp>
+#include <boost/asio/ip/v6_only.hpp>
+#include <boost/asio/packaged_task.hpp>
+#include <boost/asio/post.hpp>
+#include <future>
+
+#include "tcp.h"
+
+namespace troupe::net {
+namespace {
+
+namespace asio = boost::asio;
+using asio::ip::tcp;
+
+// Lives on the first network thread, for as long as an operation of its own is pending.
+class Acceptor : public std::enable_shared_from_this<Acceptor> {
+ public:
+  Acceptor(const Url& url, std::vector<AsioThread*> threads)
+      : threads_(std::move(threads)), socket_(Io()), retry_(Io()) {
+    asio::io_context resolving;
+    const auto found = tcp::resolver(resolving).resolve(url.host, std::to_string(url.port), tcp::resolver::passive);
+    // A name such as localhost may stand for both families; clients are likeliest to reach IPv4.
+    const auto ipv4 = std::ranges::find_if(found, [](const auto& entry) { return entry.endpoint().address().is_v4(); });
+    const tcp::endpoint endpoint = *(ipv4 != found.end() ? ipv4 : found.begin());
+    socket_.open(endpoint.protocol());
+    fcntl(socket_.native_handle(), F_SETFD, FD_CLOEXEC);
+    socket_.set_option(tcp::acceptor::reuse_address(true));
+    socket_.set_option(tcp::no_delay(true));  // Accepted sockets inherit it.
+    if (endpoint.address().is_v6()) socket_.set_option(asio::ip::v6_only(false));
+    socket_.bind(endpoint);
+    socket_.listen(std::numeric_limits<int>::max());  // The kernel caps it at net.core.somaxconn.
+    socket_.non_blocking(true);
+  }
+
+  asio::io_context& Io() { return threads_.front()->Io(); }
+  uint16_t Port() const { return socket_.local_endpoint().port(); }
+
+  void Wait() {
+    socket_.async_wait(tcp::acceptor::wait_read, [self = shared_from_this()](auto) { self->AcceptSome(); });
+  }
+
+  void Close() {
+    socket_.close();
+    retry_.cancel();
+  }
+
+ private:
+  // A storm of connections is taken in portions, between which established ones are served.
+  void AcceptSome() {
+    constexpr int kPortion = 256;
+    if (!socket_.is_open()) return;
+    for (int i = 0; i < kPortion; ++i) {
+      tcp::endpoint remote;
+      auto size = static_cast<socklen_t>(remote.capacity());
+      const int descriptor = accept4(socket_.native_handle(), remote.data(), &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+      if (descriptor >= 0) {
+        HandOver(descriptor, remote);
+      } else if (errno == EAGAIN) {
+        break;
+      } else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
+        return Pause(errno);
+      }  // Any other error belongs to a connection that died in the queue.
+    }
+    Wait();
+  }
+
+  void HandOver(int descriptor, const tcp::endpoint& remote) {
+    AsioThread& thread = *threads_[next_thread_++ % threads_.size()];
+    asio::dispatch(thread.Io(), [&thread, link = MakeTcpLink(thread, descriptor, remote)]() mutable {
+      thread.OwnActor().OnAccepted(std::move(link));
+    });
+  }
+
+  // The socket stays ready while the shortage lasts, so waiting on it would spin.
+  void Pause(int error) {
+    const Instant now = std::chrono::steady_clock::now();
+    if (now >= quiet_until_) {
+      spdlog::error("cannot accept clients for now: {} (see ulimit -n)", std::generic_category().message(error));
+    }
+    quiet_until_ = now + std::chrono::minutes(1);
+    retry_.expires_after(std::chrono::milliseconds(100));
+    retry_.async_wait([self = shared_from_this()](auto) { self->AcceptSome(); });
+  }
+
+  std::vector<AsioThread*> threads_;
+  size_t next_thread_ = 0;
+  tcp::acceptor socket_;
+  asio::steady_timer retry_;
+  Instant quiet_until_;
+};
+
+class TcpListener final : public Listener {
+ public:
+  TcpListener(const Url& url, std::vector<AsioThread*> threads)
+      : acceptor_(std::make_shared<Acceptor>(url, std::move(threads))), bound_(url) {
+    bound_.port = acceptor_->Port();
+  }
+  TcpListener(const TcpListener&) = delete;
+  TcpListener& operator=(const TcpListener&) = delete;
+
+  ~TcpListener() override {
+    std::packaged_task<void()> close([acceptor = acceptor_] { acceptor->Close(); });
+    asio::post(acceptor_->Io(), std::move(close)).wait();
+  }
+
+  Url Bound() const override { return bound_; }
+
+  void Start() override {
+    asio::post(acceptor_->Io(), [acceptor = acceptor_] { acceptor->Wait(); });
+  }
+
+ private:
+  std::shared_ptr<Acceptor> acceptor_;
+  Url bound_;
+};
+
+}  // namespace
+
+std::unique_ptr<Listener> ListenTcp(const Url& url, std::vector<AsioThread*> threads) {
+  try {
+    return std::make_unique<TcpListener>(url, std::move(threads));
+  } catch (const boost::system::system_error& error) {
+    throw std::runtime_error("cannot listen on " + url.ToString() + ": " + error.code().message());
+  }
+}
+
+}  // namespace troupe::net

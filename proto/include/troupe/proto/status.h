@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace troupe {
+
+// Why a call failed or a connection closed. 1 to 16 mean what they mean in gRPC.
+struct Code {
+  static constexpr uint32_t kOk = 0;
+  static constexpr uint32_t kCancelled = 1;
+  static constexpr uint32_t kUnknown = 2;
+  static constexpr uint32_t kInvalidArgument = 3;
+  static constexpr uint32_t kDeadlineExceeded = 4;
+  static constexpr uint32_t kNotFound = 5;
+  static constexpr uint32_t kAlreadyExists = 6;
+  static constexpr uint32_t kPermissionDenied = 7;
+  static constexpr uint32_t kResourceExhausted = 8;
+  static constexpr uint32_t kFailedPrecondition = 9;
+  static constexpr uint32_t kAborted = 10;
+  static constexpr uint32_t kOutOfRange = 11;
+  static constexpr uint32_t kUnimplemented = 12;
+  static constexpr uint32_t kInternal = 13;
+  static constexpr uint32_t kUnavailable = 14;
+  static constexpr uint32_t kDataLoss = 15;
+  static constexpr uint32_t kUnauthenticated = 16;
+  static constexpr uint32_t kKicked = 100;
+  static constexpr uint32_t kFirstGameCode = 1000;
+};
+
+// "DEADLINE_EXCEEDED", or the number if the code has no name.
+std::string CodeName(uint32_t code);
+
+// The body of an Error or Close frame.
+struct Status {
+  uint32_t code = Code::kOk;
+  std::string message;
+};
+
+// The code always gets through: the message is cut to 4 KiB, and left out if it is not UTF-8.
+std::string EncodeStatus(const Status& status);
+
+// A body that does not parse reads as UNKNOWN.
+Status DecodeStatus(std::string_view body);
+
+}  // namespace troupe

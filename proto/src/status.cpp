@@ -1,0 +1,41 @@
+#include <troupe/proto/frame.h>
+#include <troupe/proto/status.h>
+#include <troupe/wire.pb.h>
+
+#include <algorithm>
+#include <array>
+
+namespace troupe {
+
+std::string CodeName(uint32_t code) {
+  static constexpr std::array kNames = {
+      "OK",        "CANCELLED",      "UNKNOWN",           "INVALID_ARGUMENT",   "DEADLINE_EXCEEDED",
+      "NOT_FOUND", "ALREADY_EXISTS", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION",
+      "ABORTED",   "OUT_OF_RANGE",   "UNIMPLEMENTED",     "INTERNAL",           "UNAVAILABLE",
+      "DATA_LOSS", "UNAUTHENTICATED"};
+  if (code < kNames.size()) return kNames[code];
+  return code == Code::kKicked ? "KICKED" : std::to_string(code);
+}
+
+std::string EncodeStatus(const Status& status) {
+  constexpr size_t kMostMessageBytes = 4096;
+  const std::string& text = status.message;
+  size_t keep = std::min(text.size(), kMostMessageBytes);
+  while (keep > 0 && keep < text.size() && (static_cast<uint8_t>(text[keep]) & 0xc0U) == 0x80U) --keep;
+
+  wire::Status body;
+  body.set_code(status.code);
+  body.set_message(text.data(), keep);
+  std::string encoded = body.SerializeAsString();
+  if (wire::Status check; ParseBody(encoded, check)) return encoded;
+  body.clear_message();
+  return body.SerializeAsString();
+}
+
+Status DecodeStatus(std::string_view body) {
+  wire::Status status;
+  if (!ParseBody(body, status)) return {Code::kUnknown, "the peer's status does not parse"};
+  return {status.code(), std::move(*status.mutable_message())};
+}
+
+}  // namespace troupe

@@ -1,0 +1,4 @@
+add_library(echo-messages STATIC)
+troupe_add_protos(echo-messages echo.proto)
+
+troupe_add_program(echo-server server.cpp LINK echo-messages troupe::server)

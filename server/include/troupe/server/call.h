@@ -1,0 +1,126 @@
+#pragma once
+
+#include <google/protobuf/message.h>
+#include <troupe/flow/wait.h>
+#include <troupe/proto/type_id.h>
+#include <troupe/server/result.h>
+
+#include <chrono>
+#include <optional>
+#include <string>
+
+namespace troupe {
+
+struct CallOptions {
+  // Counts from the await, in monotonic time that no pause stops. Unset, it is the call_timeout setting.
+  std::optional<std::chrono::milliseconds> timeout;
+};
+
+namespace kernel {
+
+using SceneId = uint64_t;
+class CallTable;
+
+// A Scene, or one of its sessions.
+struct Target {
+  auto operator<=>(const Target&) const = default;
+
+  SceneId scene = 0;
+  uint64_t connection = 0;
+};
+
+// The untyped half of a call. It encodes the request when it is made, so that it borrows nothing.
+class Call {
+ public:
+  Call(Target target, bool to_session, const google::protobuf::Message& request, TypeId request_type,
+       TypeId response_type, CallOptions options);
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+
+ protected:
+  ~Call() = default;
+
+  void Start();
+  void Withdraw() noexcept;
+  std::string Text() const;
+
+ private:
+  friend class CallTable;
+
+  // Exactly one of these ends a call that has started and is not withdrawn.
+  virtual void OnResponse(std::string_view body) = 0;
+  virtual void OnFailure(RpcError error) = 0;
+
+  Target target_;
+  bool to_session_;
+  TypeId request_type_;
+  TypeId response_type_;
+  const google::protobuf::Descriptor* descriptor_;
+  CallOptions options_;
+  std::string request_;
+  CallTable* table_ = nullptr;  // Set while the call is pending.
+  uint32_t id_ = 0;
+};
+
+// `Outcome` is Response or Result<Response>.
+template <class Response, class Outcome>
+class CallWait final : public FlowWait<Outcome>, Call {
+ public:
+  template <class Request>
+  CallWait(Target target, bool to_session, const Request& request, CallOptions options)
+      : Call(target, to_session, request, TypeIdOf<Request>(), TypeIdOf<Response>(), options) {}
+
+ private:
+  void Begin() override { Call::Start(); }
+  void Abandon() noexcept override { Call::Withdraw(); }
+  std::string Describe() const override { return Call::Text(); }
+
+  void OnResponse(std::string_view body) override {
+    Response response;
+    if (response.ParseFromArray(body.data(), static_cast<int>(body.size()))) return this->Resolve(std::move(response));
+    OnFailure(RpcError::OfCall({Code::kInternal, "the response does not parse"}));
+  }
+
+  void OnFailure(RpcError error) override {
+    if constexpr (std::is_same_v<Outcome, Response>) {
+      this->Fail(std::make_exception_ptr(std::move(error)));
+    } else {
+      this->Resolve(std::move(error));
+    }
+  }
+};
+
+// What Session and Address have in common: a small value, safe to keep after its target has gone.
+template <class Self, bool kIsSession>
+class Endpoint {
+ public:
+  // A one-way message. It is encoded at once. Fails if the target is gone or full, or the message is too large.
+  template <ProtoMessage M>
+  Result<> Send(const M& message) const {
+    return static_cast<const Self*>(this)->SendMessage(TypeIdOf<M>(), message);
+  }
+
+  // Encodes the request now and sends it when awaited. The await gives the response or throws RpcError, once, on the
+  // Scene's thread. After a timeout or a cancel the other side may still have run the request.
+  template <ProtoMessage Response, ProtoMessage Request>
+  FlowTask<Response> Call(const Request& request, CallOptions options = {}) const {
+    return MakeWait<CallWait<Response, Response>>(target_, kIsSession, request, options);
+  }
+
+  // Like Call, but a failure is a value.
+  template <ProtoMessage Response, ProtoMessage Request>
+  FlowTask<Result<Response>> TryCall(const Request& request, CallOptions options = {}) const {
+    return MakeWait<CallWait<Response, Result<Response>>>(target_, kIsSession, request, options);
+  }
+
+  auto operator<=>(const Endpoint&) const = default;
+
+ protected:
+  Endpoint() = default;
+  explicit Endpoint(Target target) : target_(target) {}
+
+  Target target_;
+};
+
+}  // namespace kernel
+}  // namespace troupe

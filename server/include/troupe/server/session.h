@@ -1,0 +1,82 @@
+#pragma once
+
+#include <troupe/flow/bind.h>
+#include <troupe/server/address.h>
+#include <troupe/server/call.h>
+#include <troupe/server/kernel/type_map.h>
+
+#include <functional>
+#include <string>
+
+namespace troupe {
+
+// The other end of a connection: a client to a server, and the server to a client. It has Send, Call and TryCall.
+//
+// It belongs to the Scene that accepted or made the connection, and to that Scene's sub-scenes; using it elsewhere is
+// FlowMisuse. It is a small value that may be kept: once the session has gone, what it does fails with UNAVAILABLE and
+// what it reads is empty.
+class Session : public kernel::Endpoint<Session, true> {
+ public:
+  Session() = default;
+  explicit Session(kernel::Target target) : Endpoint(target) {}
+
+  // Distinct among the sessions of one Server or Client.
+  uint64_t Id() const { return target_.connection; }
+  // Whether what is sent now can still reach the peer.
+  bool IsOpen() const;
+  // "203.0.113.7:50000".
+  std::string RemoteAddress() const;
+  // What the client sent in Hello. Nothing has checked it.
+  std::string Token() const;
+
+  // The user goes with every Scene-to-scene message that this session's handlers send.
+  UserId User() const;
+  void SetUser(UserId user) const;
+
+  // The session's T, made on first use. It lasts until the session's handlers, flows and hooks have ended. Throws
+  // RpcError after that.
+  template <class T>
+  T& Data() const {
+    kernel::TypeMap* data = DataMap();
+    if (data == nullptr) throw Gone();
+    T* found = data->Find<T>();
+    return found != nullptr ? *found : data->Emplace<T>();
+  }
+
+  // Null if there is no T, or no session.
+  template <class T>
+  T* FindData() const {
+    const kernel::TypeMap* data = DataMap();
+    return data != nullptr ? data->Find<T>() : nullptr;
+  }
+
+  // Starts a flow that owns copies of its arguments and is cancelled when the connection ends.
+  template <class F, class... Args>
+  Result<> Run(F&& callable, Args&&... args) const {
+    return RunTask(Bind(std::forward<F>(callable), std::forward<Args>(args)...));
+  }
+
+  // Each ends the connection after what has been sent, and tells the peer why. Running handlers finish; messages that
+  // have not started are dropped.
+  void Kick(uint32_t code = Code::kKicked, std::string message = {}) const;
+  void Close() const { Kick(Code::kOk); }
+
+  // Waits for the connection to end, and gives the reason.
+  FlowTask<Status> Closed() const;
+
+  kernel::Target Target() const { return target_; }
+  static RpcError Gone() { return RpcError::OfCall({Code::kUnavailable, "the session has ended"}); }
+
+ private:
+  friend Endpoint;
+  Result<> SendMessage(TypeId type, const google::protobuf::Message& message) const;
+  Result<> RunTask(FlowTask<> task) const;
+  kernel::TypeMap* DataMap() const;
+};
+
+}  // namespace troupe
+
+template <>
+struct std::hash<troupe::Session> {
+  size_t operator()(troupe::Session session) const noexcept { return session.Id(); }
+};

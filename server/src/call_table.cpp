@@ -1,0 +1,137 @@
+#include "call_table.h"
+
+#include <google/protobuf/descriptor.h>
+
+#include "locate.h"
+#include "runtime.h"
+#include "scene_core.h"
+
+namespace troupe::kernel {
+
+Call::Call(Target target, bool to_session, const google::protobuf::Message& request, TypeId request_type,
+           TypeId response_type, CallOptions options)
+    : target_(target),
+      to_session_(to_session),
+      request_type_(request_type),
+      response_type_(response_type),
+      descriptor_(request.GetDescriptor()),
+      options_(options),
+      request_(request.SerializeAsString()) {}
+
+void Call::Start() { CallTable::Start(*this); }
+
+void Call::Withdraw() noexcept {
+  if (table_ != nullptr) table_->Withdraw(*this);
+}
+
+std::string Call::Text() const { return fmt::format("Call({})", descriptor_->full_name()); }
+
+void CallTable::Start(Call& call) {
+  if (!call.to_session_) return SceneCore::Require("Call").calls.Send(call, nullptr);
+  const Located found(call.target_);
+  if (!found) return call.OnFailure(Session::Gone());
+  if (!found->CanAnswer()) return call.OnFailure(RpcError::OfCall(found->CallFailure()));
+  found.Home().calls.Send(call, &*found);
+}
+
+void CallTable::Send(Call& call, SessionState* session) {
+  if (scene_.Destroyed()) return call.OnFailure(RpcError::OfCall({Code::kUnavailable, "the Scene has closed"}));
+  do {
+    call.id_ = ++last_id_;
+  } while (pending_.contains(call.id_));
+
+  const auto* job = static_cast<const Job*>(CurrentFlowContext());
+  if (job != nullptr && job->state != session) job = nullptr;
+  const Result<> sent =
+      session != nullptr
+          ? SendTo(*session, call, job)
+          : scene_.worker.mail.Send(scene_.Id(), call.target_.scene, scene_.CurrentUser(),
+                                    OutFrame({FrameKind::kRequest, call.request_type_, call.id_}, call.request_));
+  std::string().swap(call.request_);
+  if (!sent) return call.OnFailure(sent.error());
+
+  PendingCall& pending = *pending_.emplace(call.id_, std::make_unique<PendingCall>()).first->second;
+  pending.call = &call;
+  pending.session = session;
+  pending.job = job;
+  if (session != nullptr) session->calls.push_back(pending);
+  call.table_ = this;
+  const auto timeout = call.options_.timeout.value_or(scene_.runtime.config.call_timeout);
+  deadlines_.Set(pending, After(scene_.runtime.platform.Now(), timeout));
+  scene_.stats.pending_calls.Add();
+  scene_.WakeIfAsleep();
+}
+
+Result<> CallTable::SendTo(SessionState& session, const Call& call, const Job* job) {
+  // A client names the server's call that it is serving, so that its request can pass the handler that waits for it.
+  const bool nested = session.dialed && job != nullptr && job->answers;
+  const FrameKind kind = nested ? FrameKind::kNestedRequest : FrameKind::kRequest;
+  const OutFrame frame({kind, call.request_type_, call.id_, nested ? job->call : 0}, call.request_);
+  if (frame.Size() > scene_.limits.frame_bytes) return TooLarge(frame, scene_.limits.frame_bytes);
+  if (!session.dialed && session.calls.empty()) scene_.worker.outbox.Command(net::RecordKind::kAwaited, session.id, 1);
+  scene_.worker.outbox.Send(session.id, frame);
+  return {};
+}
+
+void CallTable::Withdraw(Call& call) noexcept { Remove(call, true); }
+
+void CallTable::Remove(Call& call, bool tell_callee) {
+  const auto found = pending_.find(call.id_);
+  SessionState* session = found->second->session;
+  deadlines_.Set(*found->second, kNever);
+  pending_.erase(found);
+  call.table_ = nullptr;
+  scene_.stats.pending_calls.Subtract();
+
+  const OutFrame cancel({.kind = FrameKind::kCancel, .call = call.id_});
+  if (session == nullptr) {
+    if (tell_callee) scene_.worker.mail.Send(scene_.Id(), call.target_.scene, {}, cancel);
+  } else if (session->CanAnswer()) {
+    if (tell_callee) scene_.worker.outbox.Send(session->id, cancel);
+    if (!session->dialed && session->calls.empty())
+      scene_.worker.outbox.Command(net::RecordKind::kAwaited, session->id);
+  }
+}
+
+void CallTable::Fail(Call& call, Status status, bool tell_callee) {
+  Remove(call, tell_callee);
+  call.OnFailure(RpcError::OfCall(std::move(status)));
+}
+
+void CallTable::Settle(Target from, const Frame& answer) {
+  const auto found = pending_.find(answer.call);
+  if (found == pending_.end() || found->second->call->target_ != from) return;
+  Call& call = *found->second->call;
+  if (answer.kind == FrameKind::kError) return Fail(call, DecodeStatus(answer.body), false);
+  if (answer.type != call.response_type_) {
+    const std::string why = fmt::format("{} was answered with type {:#010x}, which is not the type that it awaits",
+                                        call.Text(), answer.type);
+    return Fail(call, {Code::kInternal, why}, false);
+  }
+  Remove(call, false);
+  call.OnResponse(answer.body);
+}
+
+const PendingCall* CallTable::Find(const SessionState& session, uint32_t id) const {
+  const auto found = pending_.find(id);
+  return found != pending_.end() && found->second->session == &session ? found->second.get() : nullptr;
+}
+
+void CallTable::Expire(Instant now) {
+  while (auto* due = deadlines_.PopDue<PendingCall>(now)) {
+    Fail(*due->call, {Code::kDeadlineExceeded, due->call->Text() + " was not answered in time"}, true);
+  }
+}
+
+void CallTable::FailAll(SessionState& session, const Status& status) {
+  while (!session.calls.empty()) Fail(*session.calls.front().call, status, false);
+}
+
+void CallTable::FailAll(const Status& status) {
+  std::vector<Call*> calls;
+  calls.reserve(pending_.size());
+  for (const auto& [id, pending] : pending_) calls.push_back(pending->call);
+  for (Call* call : calls) Fail(*call, status, true);
+}
+
+}  // namespace troupe::kernel

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <troupe/net/deadline_heap.h>
+#include <troupe/proto/frame.h>
+#include <troupe/server/call.h>
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <memory>
+
+#include "job.h"
+
+namespace troupe::kernel {
+
+struct PendingCall : net::DeadlineEntry, ListHook {
+  Call* call = nullptr;
+  SessionState* session = nullptr;  // Null for a call to a Scene.
+  const Job* job = nullptr;         // The job that waits, if it belongs to that session.
+};
+
+// The calls that wait for an answer to arrive at one Scene. Each leaves exactly once: by its answer, its deadline, its
+// caller's cancel, or the end of its session or Scene.
+class CallTable {
+ public:
+  explicit CallTable(SceneCore& scene) : scene_(scene) {}
+
+  // Sends the call from the current Scene, or fails it.
+  static void Start(Call& call);
+  void Withdraw(Call& call) noexcept;
+
+  // A Response or Error. One for no pending call of that sender is ignored.
+  void Settle(Target from, const Frame& answer);
+  // Null unless `id` is pending towards that session.
+  const PendingCall* Find(const SessionState& session, uint32_t id) const;
+
+  void Expire(Instant now);
+  Instant NextDeadline() const { return deadlines_.Next(); }
+  void FailAll(SessionState& session, const Status& status);
+  void FailAll(const Status& status);
+
+ private:
+  void Send(Call& call, SessionState* session);
+  Result<> SendTo(SessionState& session, const Call& call, const Job* job);
+  void Remove(Call& call, bool tell_callee);
+  void Fail(Call& call, Status status, bool tell_callee);
+
+  SceneCore& scene_;
+  uint32_t last_id_ = 0;
+  boost::unordered_flat_map<uint32_t, std::unique_ptr<PendingCall>> pending_;
+  net::DeadlineHeap deadlines_;
+};
+
+}  // namespace troupe::kernel

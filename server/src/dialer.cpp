@@ -1,0 +1,69 @@
+#include "dialer.h"
+
+#include <troupe/server/connect.h>
+
+#include "runtime.h"
+#include "scene_core.h"
+
+namespace troupe {
+namespace kernel {
+
+class ConnectWait final : public FlowWait<Session> {
+ public:
+  ConnectWait(std::string url, ConnectOptions options) : url_(std::move(url)), options_(std::move(options)) {}
+
+  void Refuse(const Status& status) {
+    const std::string why = status.message.empty() ? CodeName(status.code) : status.message;
+    Fail(std::make_exception_ptr(RpcError::OfCall({status.code, fmt::format("cannot connect to {}: {}", url_, why)})));
+  }
+
+ private:
+  void Begin() override {
+    dialer_ = &SceneCore::Require("Connect").dialer;
+    try {
+      ticket_ = dialer_->Dial({net::Url::Parse(url_), options_.source, std::move(options_.token)}, *this);
+    } catch (const std::invalid_argument& error) {
+      throw RpcError::OfCall({Code::kInvalidArgument, error.what()});
+    }
+  }
+
+  void Abandon() noexcept override { dialer_->Abandon(ticket_); }
+  std::string Describe() const override { return "Connect(" + url_ + ")"; }
+
+  std::string url_;
+  ConnectOptions options_;
+  Dialer* dialer_ = nullptr;
+  uint32_t ticket_ = 0;
+};
+
+uint32_t Dialer::Dial(net::DialRequest request, ConnectWait& wait) {
+  request.sink = scene_.mailbox;
+  request.ticket = ++last_ticket_;
+  waits_.emplace(last_ticket_, &wait);
+  scene_.runtime.Network().Dial(std::move(request));
+  return last_ticket_;
+}
+
+void Dialer::Receive(const net::Record& record) {
+  if (record.kind == net::RecordKind::kDialFailed) {
+    if (const auto wait = waits_.extract(record.extra)) wait.mapped()->Refuse(DecodeStatus(record.payload));
+    return;
+  }
+  if (!waits_.contains(record.extra)) {
+    scene_.worker.outbox.Command(net::RecordKind::kClose, record.id, 0, EncodeStatus({Code::kCancelled, {}}));
+    return scene_.worker.outbox.Command(net::RecordKind::kRelease, record.id);
+  }
+  SessionState& session = scene_.sessions.Add(record, true);
+  const auto wait = waits_.extract(record.extra);  // A connect hook may have cancelled it.
+  if (!wait) return scene_.sessions.Close(session, {Code::kCancelled, {}});
+  wait.mapped()->Resolve(Session({scene_.Id(), record.id}));
+  scene_.NoteSettled();
+}
+
+}  // namespace kernel
+
+FlowTask<Session> Connect(std::string url, ConnectOptions options) {
+  return MakeWait<kernel::ConnectWait>(std::move(url), std::move(options));
+}
+
+}  // namespace troupe

@@ -1,0 +1,223 @@
+#include "lanes.h"
+
+#include <algorithm>
+
+#include "invocation.h"
+#include "scene_core.h"
+
+namespace troupe::kernel {
+namespace {
+
+// A client's handlers share no lane: one that waited for its own call's answer would hold up the pushes behind it.
+LaneId LaneOf(const SessionState& session, const HandlerEntry& entry) { return session.dialed ? kNoLane : entry.lane; }
+
+bool Holds(const Job& job, LaneId lane) { return job.lane == kEveryLane || (job.lane == lane && lane != kNoLane); }
+
+// Whether `job` cannot end before `waiter` does.
+bool WaitsFor(const Job& job, const Job* waiter) {
+  return waiter != nullptr && (&job == waiter || std::ranges::binary_search(waiter->ancestors, job.serial));
+}
+
+Waiting::Queue* QueueOf(const SessionState& session, LaneId lane) {
+  if (!session.waiting) return nullptr;
+  const auto found = std::ranges::find(session.waiting->queues, lane, &Waiting::Queue::lane);
+  return found != session.waiting->queues.end() ? &*found : nullptr;
+}
+
+}  // namespace
+
+void Lanes::Receive(SessionState& session, std::string_view frames) {
+  const Instant until = scene_.worker.Now() + kTurn;
+  size_t credit = frames.size();
+  while (!frames.empty()) {
+    const Frame frame(frames.data());
+    frames.remove_prefix(frame.whole.size());
+    if (StartsHandler(frame.kind)) {
+      scene_.ResumeSettled();
+      if (!Admit(session, frame, scene_.worker.Now() < until)) credit -= frame.whole.size();
+    } else if (frame.kind == FrameKind::kCancel) {
+      Cancel(session, frame.call);
+    } else {
+      scene_.Settle({scene_.Id(), session.id}, frame);
+    }
+  }
+  if (credit != 0) scene_.worker.outbox.Credit(session.id, credit);
+  if (session.waiting) scene_.sessions.GiveTurn(session);
+}
+
+// False if the frame has to wait.
+bool Lanes::Admit(SessionState& session, const Frame& frame, bool in_turn) {
+  if (!session.CanSend()) {
+    scene_.worker.stats.dropped_messages.Add();
+    return true;
+  }
+  const bool nested = frame.kind == FrameKind::kNestedRequest && scene_.calls.Find(session, frame.parent) != nullptr;
+  if (!nested && !scene_.lifecycle.Serves(session)) {
+    scene_.worker.stats.dropped_messages.Add();
+    Refuse(session, frame, Lifecycle::Closing());
+    return true;
+  }
+  HandlerEntry* entry = handlers.Find(frame.type);
+  if (entry == nullptr) {
+    Refuse(session, frame, handlers.Reject(frame.type));
+    return true;
+  }
+  const LaneId lane = LaneOf(session, *entry);
+  if (nested && NestedAccess(session, lane, frame) != Access::kInOrder) return AdmitNested(session, *entry, frame);
+
+  Waiting::Queue* queue = QueueOf(session, lane);
+  if (in_turn && queue == nullptr && CanStart(session, lane)) {
+    Start(session, *entry, frame);
+    return true;
+  }
+  Waiting& waiting = Hold(session, *entry, frame);
+  if (queue == nullptr) queue = &waiting.queues.emplace_back(Waiting::Queue{lane, {}});
+  queue->frames.Append(frame.whole);
+  return false;
+}
+
+// These do not wait for the limit on running handlers, since the handlers may all be waiting for them.
+bool Lanes::AdmitNested(SessionState& session, const HandlerEntry& entry, const Frame& frame) {
+  const size_t earlier = session.waiting ? session.waiting->nested.size() : 0;
+  if (session.running_handlers + earlier >= 2 * scene_.limits.running_handlers) {
+    Refuse(session, frame, {Code::kResourceExhausted, "too many nested requests"});
+    return true;
+  }
+  Hold(session, entry, frame).nested.emplace_back(frame.whole);
+  while (session.CanSend() && ResumeNested(session)) {
+  }
+  return false;
+}
+
+// A nested request passes only the handlers that are waiting for it. Passing any other would let a client run two
+// purchases at once by naming an unrelated call.
+Lanes::Access Lanes::NestedAccess(const SessionState& session, LaneId lane, const Frame& frame) const {
+  const Job* waiter = WaiterOf(session, frame);
+  bool behind_another = false;
+  for (auto job = session.running.rbegin(); job != session.running.rend(); ++job) {
+    if (!Holds(*job, lane)) continue;
+    if (WaitsFor(*job, waiter)) return behind_another ? Access::kAfterNested : Access::kFree;
+    behind_another = true;
+  }
+  const bool overtakes = QueueOf(session, lane) != nullptr && lane != kNoLane;
+  return behind_another || overtakes ? Access::kInOrder : Access::kFree;
+}
+
+// The job that made the call which a nested request names, if that call is still pending.
+const Job* Lanes::WaiterOf(const SessionState& session, const Frame& frame) const {
+  const PendingCall* parent = scene_.calls.Find(session, frame.parent);
+  return parent != nullptr ? parent->job : nullptr;
+}
+
+bool Lanes::CanStart(const SessionState& session, LaneId lane) const {
+  if (session.running.empty()) return true;
+  if (session.running_handlers >= scene_.limits.running_handlers) return false;
+  if (lane == kNoLane) return session.running.front().lane != kEveryLane;
+  return std::ranges::none_of(session.running, [&](const Job& job) { return Holds(job, lane); });
+}
+
+Waiting& Lanes::Hold(SessionState& session, const HandlerEntry& entry, const Frame& frame) {
+  if (!session.waiting) session.waiting = std::make_unique<Waiting>();
+  if (entry.cancel_with_caller && IsRequest(frame.kind)) session.waiting->cancellable.insert(frame.call);
+  scene_.stats.queued_bytes.Add(frame.whole.size());
+  return *session.waiting;
+}
+
+bool Lanes::Resume(SessionState& session, Instant until) {
+  while (session.waiting && session.CanSend()) {
+    const bool started = ResumeNested(session) || (scene_.lifecycle.Serves(session) && ResumeQueued(session));
+    if (session.waiting->queues.empty() && session.waiting->nested.empty()) session.waiting.reset();
+    if (!started) return false;
+    if (scene_.worker.Now() >= until) return session.waiting != nullptr;
+  }
+  return false;
+}
+
+bool Lanes::ResumeNested(SessionState& session) {
+  std::list<std::string>& nested = session.waiting->nested;
+  const auto ready = std::ranges::find_if(nested, [&](const std::string& bytes) {
+    const Frame frame(bytes.data());
+    const LaneId lane = LaneOf(session, *handlers.Find(frame.type));
+    const Access access = NestedAccess(session, lane, frame);
+    return access == Access::kFree || (access == Access::kInOrder && CanStart(session, lane));
+  });
+  if (ready == nested.end()) return false;
+  const std::string bytes = std::move(*ready);
+  nested.erase(ready);
+  StartWaiting(session, Frame(bytes.data()));
+  return true;
+}
+
+// The lanes take turns.
+bool Lanes::ResumeQueued(SessionState& session) {
+  std::vector<Waiting::Queue>& queues = session.waiting->queues;
+  const auto ready = std::ranges::find_if(queues, [&](const auto& queue) { return CanStart(session, queue.lane); });
+  if (ready == queues.end()) return false;
+  std::rotate(ready, ready + 1, queues.end());
+  net::Bytes& frames = queues.back().frames;
+  const Frame frame(frames.Data());
+  StartWaiting(session, frame);
+  frames.Consume(frame.whole.size());
+  if (frames.Empty()) queues.pop_back();
+  return true;
+}
+
+void Lanes::StartWaiting(SessionState& session, const Frame& frame) {
+  Unhold(session, frame);
+  HandlerEntry& entry = *handlers.Find(frame.type);
+  if (entry.cancel_with_caller && IsRequest(frame.kind) && session.waiting->cancellable.erase(frame.call) == 0) {
+    return Refuse(session, frame, {Code::kCancelled, "the request was cancelled"});
+  }
+  Start(session, entry, frame);
+}
+
+void Lanes::Unhold(SessionState& session, const Frame& frame) {
+  scene_.stats.queued_bytes.Subtract(frame.whole.size());
+  scene_.worker.outbox.Credit(session.id, frame.whole.size());
+}
+
+void Lanes::Start(SessionState& session, HandlerEntry& entry, const Frame& frame) {
+  Invocation* invocation = Invocation::Prepare(entry, frame);
+  if (invocation == nullptr) return Refuse(session, frame, handlers.Reject(frame.type));
+  invocation->state = &session;
+  invocation->session = Session({scene_.Id(), session.id});
+  invocation->lane = LaneOf(session, entry);
+  if (frame.kind == FrameKind::kNestedRequest) {
+    const Job* waiter = WaiterOf(session, frame);
+    for (const Job& job : session.running) {
+      if (WaitsFor(job, waiter)) invocation->ancestors.push_back(job.serial);
+    }
+  }
+  session.running.push_back(*invocation);
+  ++session.running_handlers;
+  scene_.Start(*invocation);
+}
+
+void Lanes::Cancel(SessionState& session, uint32_t call) {
+  if (session.waiting) session.waiting->cancellable.erase(call);
+  CancelJobs(session.running, [&](const Job& job) { return job.call == call && job.CancelsWithCaller(); });
+}
+
+void Lanes::Drop(SessionState& session, const Status& status) {
+  if (!session.waiting) return;
+  const auto drop = [&](std::string_view frames) {
+    while (!frames.empty()) {
+      const Frame frame(frames.data());
+      frames.remove_prefix(frame.whole.size());
+      Unhold(session, frame);
+      Refuse(session, frame, status);
+      scene_.worker.stats.dropped_messages.Add();
+    }
+  };
+  for (const Waiting::Queue& queue : std::exchange(session.waiting->queues, {})) drop(queue.frames.View());
+  // While the session is open, a running handler may be waiting for a nested request.
+  if (session.CanSend() && !session.waiting->nested.empty()) return;
+  for (const std::string& bytes : session.waiting->nested) drop(bytes);
+  session.waiting.reset();
+}
+
+void Lanes::Refuse(SessionState& session, const Frame& frame, const Status& status) {
+  if (IsRequest(frame.kind)) scene_.sessions.SendError(session, frame.call, status);
+}
+
+}  // namespace troupe::kernel

@@ -1,0 +1,47 @@
+#include "mail_in.h"
+
+#include "invocation.h"
+#include "scene_core.h"
+
+namespace troupe::kernel {
+
+void MailIn::Receive(const net::Record& record) {
+  const Frame frame(record.payload.data() + record.extra);
+  if (StartsHandler(frame.kind)) return Dispatch(record.id, record.payload.substr(0, record.extra), frame);
+  if (frame.kind != FrameKind::kCancel) return scene_.Settle({record.id, 0}, frame);
+  if (const auto found = cancellable_.find({record.id, frame.call}); found != cancellable_.end()) {
+    found->second->Cancel();
+  }
+}
+
+void MailIn::Dispatch(SceneId from, std::string_view user, const Frame& frame) {
+  scene_.ResumeSettled();
+  if (!scene_.lifecycle.TakesMail()) {
+    scene_.worker.stats.dropped_messages.Add();
+    if (!IsRequest(frame.kind)) scene_.Warn("dropped a message from another Scene: this one is closing");
+    return Refuse(from, frame, {Code::kUnavailable, "the Scene is closing"});
+  }
+  HandlerEntry* entry = handlers.Find(frame.type);
+  Invocation* invocation = entry != nullptr ? Invocation::Prepare(*entry, frame) : nullptr;
+  if (invocation == nullptr) return Refuse(from, frame, handlers.Reject(frame.type));
+  invocation->caller = Caller(Address(from), UserId(user));
+  running_.push_back(*invocation);
+  if (invocation->CancelsWithCaller()) cancellable_.emplace(CallKey(from, frame.call), invocation);
+  scene_.Start(*invocation);
+}
+
+void MailIn::Refuse(SceneId from, const Frame& frame, const Status& status) {
+  ++done_.messages;
+  done_.bytes += frame.whole.size();
+  if (IsRequest(frame.kind)) scene_.worker.mail.SendError(scene_.Id(), from, frame.call, status);
+}
+
+void MailIn::OnHandlerEnded(const Invocation& invocation) {
+  ++done_.messages;
+  done_.bytes += invocation.FrameBytes();
+  if (invocation.CancelsWithCaller()) cancellable_.erase({invocation.caller.From().Id(), invocation.call});
+}
+
+void MailIn::Relieve() { scene_.mailbox->Relieve(std::exchange(done_, {})); }
+
+}  // namespace troupe::kernel

@@ -1,0 +1,80 @@
+#include "mail_out.h"
+
+#include <spdlog/spdlog.h>
+
+namespace troupe::kernel {
+namespace {
+
+Status NoSuchScene() { return {Code::kNotFound, "there is no such Scene"}; }
+
+}  // namespace
+
+RpcError TooLarge(const OutFrame& frame, size_t limit) {
+  return RpcError::OfCall(
+      {Code::kResourceExhausted, fmt::format("a message of {} bytes is over the limit of {}", frame.Size(), limit)});
+}
+
+Result<> MailOut::Send(SceneId from, SceneId to, std::string_view user, const OutFrame& frame) {
+  Route* route = RouteTo(to);
+  const bool is_work = StartsHandler(frame.Kind());
+  if (route == nullptr) {
+    if (is_work) refused_.Add();
+    return RpcError::OfCall(NoSuchScene());
+  }
+  Mailbox& mailbox = *route->mailbox;
+  if (frame.Size() > mailbox.frame_bytes && frame.Kind() != FrameKind::kError) {
+    return TooLarge(frame, mailbox.frame_bytes);
+  }
+  if (is_work) {
+    if (!mailbox.HasRoom(route->load)) {
+      refused_.Add();
+      return RpcError::OfCall({Code::kResourceExhausted, fmt::format("the mailbox of '{}' is full", mailbox.name)});
+    }
+    ++route->load.messages;
+    route->load.bytes += frame.Total();
+  }
+  char* at = route->batch.Add(net::RecordKind::kMail, from, user.size(), user.size() + frame.Total());
+  frame.WriteTo(at + user.copy(at, user.size()));
+  if (route->batch.Full() && mailbox.DeliverMail(route->batch, route->load)) route->load = {};
+  return {};
+}
+
+void MailOut::SendError(SceneId from, SceneId to, uint32_t call, const Status& status) {
+  Send(from, to, {}, OutFrame({.kind = FrameKind::kError, .call = call}, EncodeStatus(status)));
+}
+
+MailOut::Route* MailOut::RouteTo(SceneId to) {
+  if (!routes_.empty() && routes_.back().mailbox->id == to) return &routes_.back();
+  if (const auto known = index_.find(to); known != index_.end()) return &routes_[known->second];
+  std::shared_ptr<Mailbox> mailbox = Mailbox::Find(to);
+  if (!mailbox) return nullptr;
+  index_.emplace(to, routes_.size());
+  routes_.push_back({std::move(mailbox), {}, {}});
+  return &routes_.back();
+}
+
+void MailOut::Flush() {
+  while (!routes_.empty()) {
+    std::swap(routes_, flushing_);
+    for (const Route& route : flushing_) index_.erase(route.mailbox->id);
+    for (Route& route : flushing_) {
+      if (route.batch.Empty() || route.mailbox->DeliverMail(route.batch, route.load)) continue;
+      if (route.load.messages != 0) {
+        spdlog::warn("'{}' closed while {} messages were on their way to it", route.mailbox->name, route.load.messages);
+      }
+      refused_.Add(route.load.messages);
+      Bounce(route.mailbox->id, route.batch);
+    }
+    flushing_.clear();
+  }
+}
+
+void MailOut::Bounce(SceneId gone, net::Batch& batch) {
+  while (batch.HasNext()) {
+    const net::Record record = batch.Next();
+    const Frame frame(record.payload.data() + record.extra);
+    if (IsRequest(frame.kind)) SendError(gone, record.id, frame.call, NoSuchScene());
+  }
+}
+
+}  // namespace troupe::kernel

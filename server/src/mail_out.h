@@ -1,0 +1,43 @@
+#pragma once
+
+#include <troupe/proto/frame.h>
+#include <troupe/server/result.h>
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <vector>
+
+#include "mailbox.h"
+#include "stats.h"
+
+namespace troupe::kernel {
+
+// The error for a frame that is over `limit`.
+RpcError TooLarge(const OutFrame& frame, size_t limit);
+
+// Gathers what one thread has for other Scenes, in order for each, until Flush.
+class MailOut {
+ public:
+  explicit MailOut(Counter& refused) : refused_(refused) {}
+
+  // A message or request is refused if the mailbox is full; an answer or a cancel never is.
+  Result<> Send(SceneId from, SceneId to, std::string_view user, const OutFrame& frame);
+  void SendError(SceneId from, SceneId to, uint32_t call, const Status& status);
+  void Flush();
+
+ private:
+  struct Route {
+    std::shared_ptr<Mailbox> mailbox;
+    net::Batch batch;
+    MailLoad load;
+  };
+
+  Route* RouteTo(SceneId to);
+  void Bounce(SceneId gone, net::Batch& batch);
+
+  Counter& refused_;
+  std::vector<Route> routes_;
+  std::vector<Route> flushing_;
+  boost::unordered_flat_map<SceneId, size_t> index_;
+};
+
+}  // namespace troupe::kernel

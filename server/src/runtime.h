@@ -1,0 +1,85 @@
+#pragma once
+
+#include <troupe/net/network.h>
+#include <troupe/server/config.h>
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "activity.h"
+#include "scene_core.h"
+
+namespace troupe::kernel {
+
+// What the Scenes of one Server or Client share: settings, threads, names and types. Any thread may call it, except
+// that Shutdown and the destructor belong to the host's.
+class Runtime {
+ public:
+  enum class Role : uint8_t { kServer, kClient };
+
+  // Throws StartupError for a bad config.
+  Runtime(const Config& config, net::Platform& platform, Role role);
+  // Waits for every thread, so Shutdown comes first.
+  ~Runtime();
+
+  // Each throws RpcError, and adds nothing, if a name is taken. A plan's setup must not throw. All the Scenes exist
+  // before any is set up, so that a setup can send to the others.
+  void AddScenes(std::vector<ScenePlan> plans, const SceneCore* parent = nullptr);
+  void AddScene(ScenePlan plan, const SceneCore* parent = nullptr);
+  // For a running Server: a setup that throws is logged, and closes its Scene.
+  Address AddPooledScene(ScenePlan plan);
+  void FreeName(const Mailbox& scene);
+  Address Find(std::string_view name);
+  void Forget(const Mailbox& scene);
+
+  // Throws StartupError if another type has the same id.
+  TypeId RegisterType(const google::protobuf::Descriptor& type);
+
+  // Takes every Scene through the phases from `first`. False if work was cut off.
+  bool Shutdown(Phase first);
+  void NoteCutOff() { cut_off_ = true; }
+
+  // Snapshots, oldest first. A Worker lasts as long as the Runtime.
+  std::vector<std::shared_ptr<Mailbox>> Scenes();
+  std::vector<Worker*> Workers();
+
+  net::Network& Network() { return *network_; }
+  Worker& Host() { return *host_; }
+  bool IsClient() const { return role_ == Role::kClient; }
+
+  const Config config;
+  net::Platform& platform;
+  Activity activity;
+
+ private:
+  struct NameHash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
+  void Check(const std::vector<ScenePlan>& plans) const;
+  Worker& WorkerFor(const ScenePlan& plan);
+  void Announce(Phase phase);
+  void Tell(Mailbox& scene, Phase phase);
+
+  const Role role_;
+  std::unique_ptr<net::Network> network_;
+  std::unique_ptr<Worker> host_;
+  std::atomic<bool> cut_off_ = false;
+
+  std::mutex mutex_;
+  Phase phase_ = Phase::kRunning;
+  std::vector<std::unique_ptr<Worker>> workers_;
+  std::vector<Worker*> pool_;
+  size_t pool_size_;
+  size_t next_in_pool_ = 0;
+  std::map<SceneId, std::shared_ptr<Mailbox>> scenes_;
+  std::unordered_map<std::string, SceneId, NameHash, std::equal_to<>> names_;
+  std::unordered_map<TypeId, const google::protobuf::Descriptor*> types_;
+};
+
+}  // namespace troupe::kernel

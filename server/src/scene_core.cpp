@@ -1,0 +1,197 @@
+#include "scene_core.h"
+
+#include "invocation.h"
+#include "runtime.h"
+
+namespace troupe::kernel {
+
+constinit thread_local SceneCore* SceneCore::current_ = nullptr;
+
+SceneCore::Entry::Entry(SceneCore& scene) : scene_(scene), outer_(current_) {
+  if (!scene.worker.IsThisThread()) {
+    throw FlowMisuse(fmt::format("the Scene '{}' runs on another thread: send it a message", scene.mailbox->name));
+  }
+  current_ = &scene;
+  ++scene.worker.depth;
+  if (!std::exchange(scene.bound_, true)) scene.world.BindToThisThread();
+  if (!scene.stepping_ && !scene.Destroyed()) scene.ReadClock();
+}
+
+SceneCore::Entry::~Entry() {
+  current_ = outer_;
+  if (--scene_.worker.depth == 0) scene_.worker.Flush();
+}
+
+SceneCore::SceneCore(Runtime& runtime, Worker& worker, ScenePlan plan, SceneId family)
+    : runtime(runtime),
+      worker(worker),
+      limits(runtime.config.limits),
+      family(family),
+      mailbox(std::make_shared<Mailbox>(plan.id, std::move(plan.name), limits)),
+      id_(plan.id),
+      setup_(std::move(plan.setup)),
+      metronome_(world, plan.options.tick_rate > 0 ? plan.options.tick_rate : runtime.config.tick_rate,
+                 runtime.platform.Now()) {
+  world.OnWake([this] { Wake(); });
+  world.OnUnhandledException([](const FlowReport& report) { spdlog::error("{}", ToString(report)); });
+  world.OnWarning([](const FlowWarning& warning) { spdlog::warn("{}", warning.message); });
+}
+
+SceneCore::~SceneCore() = default;
+
+SceneCore& SceneCore::Require(std::string_view what) {
+  if (current_ != nullptr) return *current_;
+  throw FlowMisuse(fmt::format("{} needs a Scene: use it in a handler, Scene::Run or Client::Wait", what));
+}
+
+void SceneCore::Wake() {
+  if (MarkScheduled()) worker.Schedule(id_);
+}
+
+Instant SceneCore::Step() {
+  constexpr std::chrono::milliseconds kSlice(2);
+  if (Destroyed()) return kNever;
+  stepping_ = true;
+  const Entry entry(*this);
+  const Instant began = worker.Now();
+  if (setup_) SetUp();
+  metronome_.Advance(worker, stats);
+  DoWork(worker.Now() + kSlice);
+  // An answer that has arrived is not late, however long the Scene took to look at it; but a flood cannot put off a
+  // deadline for ever.
+  calls.Expire(work_.empty() ? began : began - (50 * kSlice));
+  if (world.HasWork()) Flush();
+  Instant next = lifecycle.Advance();
+  mail.Relieve();
+  lifecycle.Report(std::exchange(mail_taken_, 0));
+  stats.busy_nanoseconds.Add((worker.ReadClock() - began).count());
+  stepping_ = false;
+  if (Destroyed()) return kNever;
+
+  scheduled_ = false;
+  if (!work_.empty() || world.HasWork()) Wake();
+  return std::min({next, metronome_.Plan(), calls.NextDeadline()});
+}
+
+void SceneCore::SetUp() {
+  ReadClock();
+  SceneSetup setup = std::move(setup_);
+  setup_ = {};
+  // What the function captured lasts as long as the handlers that it adds.
+  objects.Emplace<SceneSetup>(std::move(setup))(facade);
+  ReadClock();
+}
+
+void SceneCore::Flush() {
+  settled_ = false;
+  world.Flush();
+  ReadClock();
+}
+
+void SceneCore::Take(net::Batch batch, bool is_mail) {
+  work_.push_back({std::move(batch), is_mail});
+  mail_waiting_ += is_mail ? 1 : 0;
+  mail_taken_ += is_mail ? 1 : 0;
+}
+
+void SceneCore::QueueTurn(net::ConnectionId session) {
+  work_.push_back({.turn = session});
+  WakeIfAsleep();
+}
+
+// The count bounds a step in a simulation, where time stands still while a Scene runs.
+void SceneCore::DoWork(Instant until) {
+  constexpr int kMostItems = 1024;
+  for (int item = 0; item < kMostItems && !work_.empty() && DoNext(until); ++item) {
+    if (world.HasWork()) Flush();
+  }
+}
+
+// False when the time is up.
+bool SceneCore::DoNext(Instant until) {
+  Work& work = work_.front();
+  if (work.turn != 0) sessions.Turn(work.turn);
+  if (work.close) lifecycle.RequestClose();
+  while (work.batch.HasNext()) {
+    Receive(work.batch.Next());
+    if (worker.Now() >= until && work.batch.HasNext()) return false;
+  }
+  mail_waiting_ -= work.is_mail ? 1 : 0;
+  work_.pop_front();
+  return worker.Now() < until;
+}
+
+void SceneCore::Receive(const net::Record& record) {
+  switch (record.kind) {
+    case net::RecordKind::kMail:
+      return mail.Receive(record);
+    case net::RecordKind::kConnected:
+    case net::RecordKind::kDialFailed:
+      return dialer.Receive(record);
+    default:
+      return sessions.Receive(record);
+  }
+}
+
+void SceneCore::Settle(Target from, const Frame& answer) {
+  calls.Settle(from, answer);
+  settled_ = !Destroyed();
+}
+
+// A handler that suspended has not read the clock, as one that ended has.
+void SceneCore::Start(Invocation& invocation) {
+  const Instant before = worker.Now();
+  invocation.Start();
+  if (worker.Now() == before) ReadClock();
+}
+
+Instant SceneCore::ReadClock() {
+  const Instant now = worker.ReadClock();
+  if (!Destroyed()) metronome_.Mark(now);
+  return now;
+}
+
+const Job* SceneCore::CurrentJob() const {
+  const FlowContext* context = CurrentFlowContext();
+  return context != nullptr ? static_cast<const Job*>(context) : inline_job;
+}
+
+std::string_view SceneCore::CurrentUser() const {
+  const Job* job = CurrentJob();
+  return job != nullptr ? job->User() : std::string_view();
+}
+
+RpcError SceneCore::RefuseLarge(const OutFrame& frame, const google::protobuf::Message& message) {
+  RpcError error = TooLarge(frame, limits.frame_bytes);
+  Warn("{} was not sent: {}", message.GetTypeName(), error.message());
+  return error;
+}
+
+void SceneCore::CloseNow() {
+  const Entry entry(*this);
+  lifecycle.CloseNow();
+  lifecycle.Report(std::exchange(mail_taken_, 0));
+  Wake();  // The worker forgets it.
+}
+
+void SceneCore::Destroy() {
+  settled_ = false;
+  mailbox->Close();
+  world.Flush();  // Takes in the last batches, so that each request in them is refused.
+  sessions.CloseAll(Lifecycle::Closing(), true);
+  world.Dispose();
+  calls.FailAll({Code::kUnavailable, "the Scene has closed"});
+  for (; !work_.empty(); work_.pop_front()) {
+    while (work_.front().batch.HasNext()) Receive(work_.front().batch.Next());
+  }
+  sessions.Clear();
+  mail.handlers.Clear();
+  lifecycle.stop_hooks.clear();
+  objects.Clear();
+  if (SceneCore* above = lifecycle.parent != 0 ? worker.Find(lifecycle.parent) : nullptr) {
+    above->lifecycle.children.erase(id_);
+    above->WakeIfAsleep();
+  }
+}
+
+}  // namespace troupe::kernel

@@ -1,0 +1,168 @@
+#include <troupe/server/server.h>
+#include <troupe/server/settings.h>
+
+#include <algorithm>
+
+#include "runtime.h"
+
+namespace troupe {
+
+using kernel::Mailbox;
+using kernel::ScenePlan;
+
+namespace {
+
+// The start of one Scene. Its thread writes this before it counts itself done.
+struct Launched {
+  kernel::SceneId id = 0;
+  std::string name;
+  bool marked_gate = false;
+  bool serves_clients = false;
+  std::string error;
+};
+
+std::vector<std::shared_ptr<net::Sink>> ChooseGates(const std::vector<Launched>& scenes) {
+  const bool any_marked = std::ranges::any_of(scenes, &Launched::marked_gate);
+  const auto serving = std::ranges::find_if(scenes, &Launched::serves_clients);
+  const auto first = serving != scenes.end() ? serving : scenes.begin();
+  std::vector<std::shared_ptr<net::Sink>> gates;
+  for (const Launched& scene : scenes) {
+    if (any_marked ? scene.marked_gate : &scene == &*first) {
+      if (auto mailbox = Mailbox::Find(scene.id)) gates.push_back(std::move(mailbox));
+    } else if (scene.serves_clients) {
+      spdlog::warn("'{}' has On handlers but is no gate, so no client reaches them: see SceneOptions::gate",
+                   scene.name);
+    }
+  }
+  return gates;
+}
+
+}  // namespace
+
+struct Server::State {
+  void SetUpScenes();
+
+  Config config;
+  Settings settings;
+  std::optional<Logging> logging;  // Outlives every thread that might log.
+  std::vector<ScenePlan> plans;
+  std::vector<Launched> launched;
+  std::atomic<size_t> still_launching = 0;
+  std::unique_ptr<kernel::Runtime> runtime;
+  std::vector<std::unique_ptr<Extension>> extensions;
+  std::vector<std::unique_ptr<net::Listener>> listeners;
+  std::vector<std::string> urls;
+  std::atomic<kernel::Worker*> host = nullptr;
+  std::atomic<bool> ready = false;
+  std::atomic<bool> stop_requested = false;
+  std::optional<int> status;
+};
+
+Server::Server(Config config) : state_(std::make_unique<State>()) {
+  state_->config = std::move(config);
+  state_->settings.AddConfig(state_->config);
+}
+
+Server::~Server() { Stop(); }
+
+Address Server::AddScene(std::string name, SceneSetup setup, SceneOptions options) {
+  ScenePlan plan{Mailbox::NewId(), std::move(name), std::move(setup), options};
+  if (!state_->runtime) return Address(state_->plans.emplace_back(std::move(plan)).id);
+  if (options.placement != Placement::kPool || options.gate) {
+    throw FlowMisuse("a Scene that is added after Start runs in the pool, and is no gate: pass Placement::kPool");
+  }
+  return state_->runtime->AddPooledScene(std::move(plan));
+}
+
+Address Server::Find(std::string_view name) const { return state_->runtime ? state_->runtime->Find(name) : Address(); }
+Config& Server::config() { return state_->config; }
+Settings& Server::settings() { return state_->settings; }
+void Server::Extend(std::unique_ptr<Extension> extension) { state_->extensions.push_back(std::move(extension)); }
+const std::vector<std::string>& Server::Urls() const { return state_->urls; }
+bool Server::Ready() const { return state_->ready && !state_->stop_requested; }
+
+kernel::Runtime& Server::Runtime() {
+  if (!state_->runtime) throw FlowMisuse("the Server has not started: call Start or Main first");
+  return *state_->runtime;
+}
+
+Logging& Server::KeepLogging() { return state_->logging.emplace(state_->config.log, CurrentLogContext); }
+
+void Server::Start() { Start(net::SystemPlatform()); }
+
+void Server::Start(net::Platform& platform) {
+  if (state_->runtime) throw FlowMisuse("a Server starts once: make another");
+  try {
+    Launch(platform);
+  } catch (const std::exception& error) {
+    Stop();
+    throw StartupError(error.what());
+  }
+}
+
+void Server::Launch(net::Platform& platform) {
+  State& state = *state_;
+  state.runtime = std::make_unique<kernel::Runtime>(state.config, platform, kernel::Runtime::Role::kServer);
+  state.host = &state.runtime->Host();
+  net::Network& network = state.runtime->Network();
+  for (const std::string& url : state.config.listen) state.listeners.push_back(network.Listen(net::Url::Parse(url)));
+  state.SetUpScenes();
+  network.SetGates(ChooseGates(state.launched));
+  for (const auto& listener : state.listeners) state.urls.push_back(listener->Bound().ToString());
+  for (const auto& extension : state.extensions) extension->OnStart(*this);
+  for (const auto& listener : state.listeners) listener->Start();
+  state.ready = true;
+  for (const std::string& url : state.urls) spdlog::info("listening on {}", url);
+}
+
+void Server::State::SetUpScenes() {
+  launched.resize(plans.size());
+  for (size_t i = 0; i < plans.size(); ++i) {
+    Launched& scene = launched[i] = {plans[i].id, plans[i].name, plans[i].options.gate};
+    plans[i].setup = [this, &scene, setup = std::move(plans[i].setup)](Scene& running) mutable {
+      try {
+        setup(running);
+      } catch (...) {
+        scene.error =
+            fmt::format("cannot set up the Scene '{}': {}", scene.name, ErrorMessage(std::current_exception()));
+      }
+      scene.serves_clients = !running.Core().sessions.lanes.handlers.Empty();
+      if (--still_launching == 0) runtime->Host().Wake();
+    };
+  }
+  still_launching = plans.size();
+  runtime->AddScenes(std::exchange(plans, {}));
+  runtime->Host().RunUntil([this] { return still_launching == 0; }, kNever);
+  for (const Launched& scene : launched) {
+    if (!scene.error.empty()) throw StartupError(scene.error);
+  }
+}
+
+void Server::Pump() {
+  Runtime().Host().RunUntil([] { return true; }, kNever);
+}
+
+int Server::Run() {
+  Runtime().Host().RunUntil([this] { return state_->stop_requested.load(); }, kNever);
+  return Stop();
+}
+
+void Server::RequestStop() {
+  state_->stop_requested = true;
+  if (kernel::Worker* host = state_->host) host->Wake();
+}
+
+int Server::Stop() {
+  State& state = *state_;
+  if (state.status || !state.runtime) return state.status.value_or(0);
+  if (const auto* scene = kernel::SceneCore::Current(); scene != nullptr && &scene->runtime == state.runtime.get()) {
+    throw FlowMisuse("a Scene cannot wait for its own Server to stop: use RequestStop");
+  }
+  if (state.ready.exchange(false)) spdlog::info("shutting down");
+  state.listeners.clear();
+  state.status = state.runtime->Shutdown(kernel::Phase::kDraining) ? 0 : 1;
+  for (const auto& extension : state.extensions) extension->OnStop();
+  return *state.status;
+}
+
+}  // namespace troupe

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <troupe/flow/once.h>
+#include <troupe/net/batch.h>
+#include <troupe/net/url.h>
+#include <troupe/server/kernel/type_map.h>
+
+#include <boost/unordered/unordered_flat_set.hpp>
+#include <list>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "call_table.h"
+#include "job.h"
+
+namespace troupe::kernel {
+
+struct GroupState;
+
+// A session's frames that cannot start yet, as they came off the wire. Most sessions never need one.
+struct Waiting {
+  struct Queue {
+    LaneId lane;
+    net::Bytes frames;
+  };
+
+  std::vector<Queue> queues;      // None is empty.
+  std::list<std::string> nested;  // Requests that may pass a lane's holder, once another such request has ended.
+  boost::unordered_flat_set<uint32_t> cancellable;  // The waiting requests whose handlers are kCancelWithCaller.
+};
+
+// What a Session names. Only Sessions::Turn destroys it, so it is never gone under a running job.
+struct SessionState {
+  enum class Stage : uint8_t {
+    kOpen,
+    kFinished,  // The peer sends no more. What it did send still runs, and is answered.
+    kClosed,    // Close has been sent. Running jobs are finishing.
+    kLeaving,   // The disconnect hooks are running.
+  };
+
+  struct Membership {
+    GroupState* group;
+    size_t index;
+  };
+
+  bool CanSend() const { return stage <= Stage::kFinished; }
+  bool CanAnswer() const { return stage == Stage::kOpen; }
+  // What a call to this session fails with once it cannot answer.
+  Status CallFailure() const;
+
+  net::ConnectionId id = 0;
+  net::Peer peer;
+  Stage stage = Stage::kOpen;
+  bool dialed = false;
+  bool hooked = false;  // Whether the disconnect hooks are owed.
+  bool has_turn = false;
+  bool flows_cancelled = false;
+  uint32_t running_handlers = 0;
+  List<Job> running;  // Handlers and hooks, oldest first.
+  List<Job> flows;    // Session::Run.
+  List<PendingCall> calls;
+  std::unique_ptr<Waiting> waiting;
+  std::vector<Membership> groups;
+  std::unique_ptr<Once<Status>> ended;  // Made for the first waiter.
+  Status reason;
+  std::string token;
+  UserId user;
+  TypeMap data;
+};
+
+}  // namespace troupe::kernel

@@ -1,0 +1,178 @@
+#include "sessions.h"
+
+#include <algorithm>
+
+#include "group_state.h"
+#include "runtime.h"
+#include "scene_core.h"
+
+namespace troupe::kernel {
+
+using net::RecordKind;
+using Stage = SessionState::Stage;
+
+Status SessionState::CallFailure() const {
+  const std::string why = reason.message.empty() ? "" : ": " + reason.message;
+  return {Code::kUnavailable, fmt::format("the connection has ended ({}{})", CodeName(reason.code), why)};
+}
+
+void Sessions::Receive(const net::Record& record) {
+  if (record.kind == RecordKind::kAccepted) return Accept(record);
+  SessionState* session = Find(record.id);
+  if (session == nullptr) return;
+  if (record.kind == RecordKind::kFrames) return lanes.Receive(*session, record.payload);
+
+  scene_.ResumeSettled();
+  const Status status = DecodeStatus(record.payload);
+  if (record.kind == RecordKind::kFinished) return EndInput(*session, Stage::kFinished, status);
+  // Whether earlier frames were answered must not depend on where the session's turn happened to end.
+  lanes.Resume(*session, kNever);
+  if (session->CanSend()) scene_.Warn("closing {}: {}", session->peer.ToString(), status.message);
+  Close(*session, status);
+}
+
+SessionState& Sessions::Add(const net::Record& record, bool dialed) {
+  SessionState& session = *states_.emplace(record.id, std::make_unique<SessionState>()).first->second;
+  session.id = record.id;
+  session.peer = net::Batch::Load<net::Peer>(record.payload.data());
+  session.token = record.payload.substr(sizeof(net::Peer));
+  session.dialed = dialed;
+  accepted_ += dialed ? 0 : 1;
+  scene_.stats.sessions.Add();
+
+  // A server's hooks are about its clients, not about the connections that it makes itself.
+  session.hooked = dialed ? scene_.runtime.IsClient() : scene_.lifecycle.Serves(session);
+  if (!dialed && session.hooked) scene_.worker.outbox.Command(RecordKind::kAdmit, session.id);
+  if (session.hooked && !connect_hooks.empty() && !scene_.Destroyed()) {
+    StartFlow(scene_, session.running, Welcome(Session({scene_.Id(), session.id}), session),
+              {"OnConnect", &session, kEveryLane});
+  }
+  return session;
+}
+
+void Sessions::Accept(const net::Record& record) {
+  SessionState& session = Add(record, false);
+  if (!session.hooked) Close(session, Lifecycle::Closing());
+}
+
+FlowTask<> Sessions::Welcome(Session session, SessionState& state) {
+  try {
+    for (auto& hook : connect_hooks) {
+      if (state.CanSend()) co_await hook(session);
+    }
+  } catch (const RpcError& refusal) {
+    Close(state, {refusal.code(), refusal.IsOfCall() ? "" : refusal.message()});
+  } catch (...) {
+    Close(state, {Code::kInternal, "internal error"});
+    throw;
+  }
+}
+
+FlowTask<> Sessions::Farewell(Session session, SessionState& state) {
+  for (auto& hook : disconnect_hooks) {
+    try {
+      co_await hook(session, state.reason);
+    } catch (...) {
+      LogException(std::current_exception(), "OnDisconnect");
+    }
+  }
+}
+
+void Sessions::EndInput(SessionState& session, Stage stage, const Status& reason) {
+  if (session.stage >= stage) return;
+  const bool was_open = std::exchange(session.stage, stage) == Stage::kOpen;
+  if (was_open) {
+    session.reason = reason;
+    scene_.calls.FailAll(session, session.CallFailure());
+    if (session.ended) session.ended->Set(reason);
+  }
+  GiveTurn(session);
+}
+
+void Sessions::Close(SessionState& session, const Status& status, bool patient) {
+  if (!session.CanSend()) return;
+  scene_.worker.outbox.Command(RecordKind::kClose, session.id, patient ? 1 : 0, EncodeStatus(status));
+  EndInput(session, Stage::kClosed, status);
+}
+
+void Sessions::SendError(SessionState& session, uint32_t call, const Status& status) {
+  if (!session.CanSend()) return;
+  scene_.worker.outbox.Send(session.id, OutFrame({.kind = FrameKind::kError, .call = call}, EncodeStatus(status)));
+}
+
+void Sessions::GiveTurn(SessionState& session) {
+  if (!std::exchange(session.has_turn, true)) scene_.QueueTurn(session.id);
+}
+
+void Sessions::OnJobEnded(SessionState& session) {
+  if (session.waiting || session.stage != Stage::kOpen || !scene_.lifecycle.Serves(session)) GiveTurn(session);
+}
+
+void Sessions::Turn(net::ConnectionId id) {
+  SessionState* found = Find(id);
+  if (found == nullptr) return;
+  SessionState& session = *found;
+  session.has_turn = false;
+  const bool served = scene_.lifecycle.Serves(session);
+  if (lanes.Resume(session, scene_.worker.Now() + Lanes::kTurn)) GiveTurn(session);
+  if (!served || !session.CanSend()) lanes.Drop(session, Lifecycle::Closing());
+  if (session.running.empty() && !session.waiting) {
+    if (!served) Close(session, Lifecycle::Closing());
+    if (session.stage == Stage::kFinished) Close(session, {}, true);
+  }
+  if (session.stage == Stage::kOpen) return;
+
+  if (!std::exchange(session.flows_cancelled, true)) CancelJobs(session.flows);
+  CancelJobs(session.running, [](const Job& job) { return job.CancelsWithCaller(); });
+  if (!session.CanSend() && session.running.empty() && session.flows.empty()) Leave(session);
+}
+
+void Sessions::Leave(SessionState& session) {
+  if (std::exchange(session.stage, Stage::kLeaving) != Stage::kLeaving) {
+    LeaveGroups(session);
+    if (session.hooked && !disconnect_hooks.empty()) {
+      StartFlow(scene_, session.running, Farewell(Session({scene_.Id(), session.id}), session),
+                {"OnDisconnect", &session, kEveryLane});
+    }
+  }
+  if (session.running.empty()) Erase(session);
+}
+
+void Sessions::Erase(SessionState& session) {
+  LeaveGroups(session);
+  scene_.worker.outbox.Command(RecordKind::kRelease, session.id);
+  accepted_ -= session.dialed ? 0 : 1;
+  scene_.stats.sessions.Subtract();
+  // The session is unreachable before its data goes, whatever the data's destructors do.
+  const auto found = states_.find(session.id);
+  const std::unique_ptr<SessionState> leaving = std::move(found->second);
+  states_.erase(found);
+}
+
+void Sessions::GiveAllATurn() {
+  ForEach([this](SessionState& session) { GiveTurn(session); });
+}
+
+void Sessions::CloseAll(const Status& status, bool dialed_too) {
+  ForEach([&](SessionState& session) {
+    if (!session.dialed || dialed_too) Close(session, session.dialed ? Status{} : status, session.dialed);
+  });
+}
+
+void Sessions::Clear() {
+  std::vector<SessionState*> all;
+  ForEach([&](SessionState& session) { all.push_back(&session); });
+  for (SessionState* session : all) {
+    lanes.Drop(*session, Lifecycle::Closing());
+    Erase(*session);
+  }
+  connect_hooks.clear();
+  disconnect_hooks.clear();
+  lanes.handlers.Clear();
+}
+
+bool Sessions::AnyJob() const {
+  return std::ranges::any_of(states_, [](const auto& entry) { return !entry.second->running.empty(); });
+}
+
+}  // namespace troupe::kernel

@@ -1,0 +1,114 @@
+#include "worker.h"
+
+#include "runtime.h"
+#include "scene_core.h"
+
+namespace troupe::kernel {
+
+Worker::Worker(Runtime& runtime, std::string thread_name)
+    : name(thread_name.empty() ? "host" : thread_name),
+      outbox(runtime.Network(), runtime.config.limits),
+      runtime_(runtime),
+      platform_(runtime.platform),
+      now_(platform_.Now()),
+      host_(thread_name.empty() ? platform_.AdoptThread(*this) : nullptr),
+      thread_(thread_name.empty() ? nullptr : platform_.StartThread(thread_name, *this)),
+      waker_(host_ ? host_.get() : thread_.get()) {}
+
+Worker::~Worker() = default;
+
+void Worker::Adopt(std::unique_ptr<SceneCore> scene) {
+  {
+    const std::scoped_lock lock(mutex_);
+    woken_.push_back(scene->Id());
+    arrivals_.push_back(std::move(scene));
+  }
+  Wake();
+}
+
+void Worker::Schedule(SceneId scene) {
+  {
+    const std::scoped_lock lock(mutex_);
+    woken_.push_back(scene);
+  }
+  Wake();
+}
+
+bool Worker::RunUntil(const std::function<bool()>& done, Instant deadline) {
+  if (depth != 0) throw FlowMisuse("a Scene cannot pump or stop its own thread: await instead, or use RequestStop");
+  return host_->RunUntil(done, deadline);
+}
+
+Instant Worker::Step() {
+  constexpr std::chrono::milliseconds kLongestUnflushed(1);
+  thread_id_.store(std::this_thread::get_id(), std::memory_order_relaxed);
+  {
+    const std::scoped_lock lock(mutex_);
+    std::swap(woken_, ready_);
+    TakeArrivals();
+  }
+  Instant flushed = ReadClock();
+  while (auto* due = sleepers_.PopDue<SceneCore>(now_)) {
+    if (due->MarkScheduled()) ready_.push_back(due->Id());
+  }
+  ++depth;
+  for (const SceneId id : ready_) {
+    if (SceneCore* scene = Find(id)) Run(*scene);
+    if (now_ - flushed < kLongestUnflushed) continue;
+    Flush();
+    flushed = now_;
+  }
+  --depth;
+  ready_.clear();
+  return std::min(Flush(), sleepers_.Next());
+}
+
+void Worker::Run(SceneCore& scene) {
+  sleepers_.Set(scene, scene.Step());
+  if (!scene.Destroyed()) return;
+  const std::shared_ptr<Mailbox> mailbox = scene.mailbox;
+  scenes_.erase(mailbox->id);
+  Flush();  // Its last words must be out before the Server sees that no Scene is left.
+  runtime_.Forget(*mailbox);
+}
+
+Instant Worker::Flush() {
+  mail.Flush();
+  return outbox.Flush(now_);
+}
+
+void Worker::TakeArrivals() {
+  for (auto& scene : arrivals_) {
+    const SceneId id = scene->Id();
+    scenes_.emplace(id, std::move(scene));
+  }
+  arrivals_.clear();
+}
+
+SceneCore* Worker::Find(SceneId scene) {
+  auto found = scenes_.find(scene);
+  if (found == scenes_.end()) {
+    const std::scoped_lock lock(mutex_);
+    TakeArrivals();
+    found = scenes_.find(scene);
+  }
+  return found != scenes_.end() ? found->second.get() : nullptr;
+}
+
+HandlerStats& Worker::StatsFor(const std::string& type, bool internal) {
+  const std::scoped_lock lock(mutex_);
+  for (HandlerStats& known : handler_stats_) {
+    if (known.internal == internal && known.type == type) return known;
+  }
+  HandlerStats& added = handler_stats_.emplace_back();
+  added.type = type;
+  added.internal = internal;
+  return added;
+}
+
+void Worker::VisitHandlerStats(const std::function<void(const HandlerStats&)>& visit) {
+  const std::scoped_lock lock(mutex_);
+  for (const HandlerStats& known : handler_stats_) visit(known);
+}
+
+}  // namespace troupe::kernel

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <troupe/net/deadline_heap.h>
+#include <troupe/net/outbox.h>
+#include <troupe/net/platform.h>
+
+#include <atomic>
+#include <functional>
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include "mail_out.h"
+#include "stats.h"
+
+namespace troupe::kernel {
+
+class Runtime;
+class SceneCore;
+
+// The actor of one thread that runs Scenes. It owns them, steps those that are woken or due, and sends what they wrote.
+class Worker final : public net::Actor {
+ public:
+  // With no name it has no thread of its own, and runs inside RunUntil.
+  Worker(Runtime& runtime, std::string name);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker();
+
+  // Any thread.
+  void Adopt(std::unique_ptr<SceneCore> scene);
+  void Schedule(SceneId scene);
+  void Wake() { waker_->Wake(); }
+  bool IsThisThread() const { return thread_id_.load(std::memory_order_relaxed) == std::this_thread::get_id(); }
+  void VisitHandlerStats(const std::function<void(const HandlerStats&)>& visit);
+  void Join() { thread_.reset(); }
+
+  // The worker's own thread.
+  bool RunUntil(const std::function<bool()>& done, Instant deadline);
+  Instant Step() override;
+  SceneCore* Find(SceneId scene);
+  HandlerStats& StatsFor(const std::string& type, bool internal);
+  // Hands on what has been written, and returns when to do so again.
+  Instant Flush();
+
+  // The time as last read. ReadClock is called between any two pieces of a game's code.
+  Instant Now() const { return now_; }
+  Instant ReadClock() { return now_ = platform_.Now(); }
+
+  const std::string name;
+  WorkerStats stats;
+  net::Outbox outbox;
+  MailOut mail{stats.refused_mail};
+  size_t depth = 0;  // How many Scenes have been entered on this thread and not left.
+
+ private:
+  void TakeArrivals();
+  void Run(SceneCore& scene);
+
+  Runtime& runtime_;
+  net::Platform& platform_;
+  Instant now_;
+  std::atomic<std::thread::id> thread_id_;
+
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<SceneCore>> arrivals_;
+  std::vector<SceneId> woken_;
+  std::list<HandlerStats> handler_stats_;
+
+  boost::unordered_flat_map<SceneId, std::unique_ptr<SceneCore>> scenes_;
+  std::vector<SceneId> ready_;
+  net::DeadlineHeap sleepers_;
+
+  std::unique_ptr<net::HostThread> host_;
+  std::unique_ptr<net::Thread> thread_;
+  net::Thread* const waker_;
+};
+
+}  // namespace troupe::kernel
