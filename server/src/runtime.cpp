@@ -9,28 +9,31 @@
 namespace troupe::kernel {
 namespace {
 
-const Config& Validated(const Config& config) {
+// Fills in the settings that are left to the machine.
+Config Fitted(Config config, const net::Platform& platform, Runtime::Role role) {
   Validate(config);
+  const std::optional<net::Capacity> simulated = platform.Simulated();
+  const size_t cpus = simulated ? simulated->cpus : UsableCpus();
+  const auto fill = [](size_t& setting, size_t value) { setting = setting != 0 ? setting : value; };
+  // One network thread keeps about three Scene threads busy.
+  fill(config.network_threads, role == Runtime::Role::kClient ? 1 : std::max<size_t>(1, cpus / 4));
+  fill(config.pool_threads, cpus);
+  fill(config.offload_threads, std::max<size_t>(4, cpus));  // Blocking work mostly waits.
+  if (simulated) fill(config.limits.connections, simulated->connections);
   return config;
-}
-
-// One network thread keeps about three Scene threads busy.
-size_t NetworkThreads(const Config& config, Runtime::Role role) {
-  if (config.network_threads != 0) return config.network_threads;
-  return role == Runtime::Role::kClient ? 1 : std::max<size_t>(1, UsableCpus() / 4);
 }
 
 }  // namespace
 
 Runtime::Runtime(const Config& config, net::Platform& platform, Role role)
-    : config(Validated(config)),
+    : config(Fitted(config, platform, role)),
       platform(platform),
       activity([this] { host_->Wake(); }),
       role_(role),
-      network_(std::make_unique<net::Network>(platform, config.limits, NetworkThreads(config, role),
+      network_(std::make_unique<net::Network>(platform, this->config.limits, this->config.network_threads,
                                               [this] { host_->Wake(); })),
       host_(std::make_unique<Worker>(*this, "")),
-      pool_size_(config.pool_threads != 0 ? config.pool_threads : UsableCpus()) {
+      pool_size_(this->config.pool_threads) {
   RouteProtobufLogs();
 }
 

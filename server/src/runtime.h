@@ -52,7 +52,7 @@ class Runtime {
   Worker& Host() { return *host_; }
   bool IsClient() const { return role_ == Role::kClient; }
 
-  const Config config;
+  const Config config;  // With the thread counts filled in.
   net::Platform& platform;
   Activity activity;
 

@@ -6,6 +6,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -77,6 +78,12 @@ class Listener {
   virtual void Start() = 0;
 };
 
+// What a simulated machine claims to have, so that a run does not depend on the real one.
+struct Capacity {
+  size_t cpus = 0;
+  size_t connections = 0;
+};
+
 // Everything that differs between a real process and a simulation. Any thread may call it.
 class Platform {
  public:
@@ -84,6 +91,8 @@ class Platform {
 
   virtual Instant Now() = 0;
   virtual uint64_t Random() = 0;
+  // Empty on a real machine.
+  virtual std::optional<Capacity> Simulated() const { return std::nullopt; }
 
   virtual std::unique_ptr<Thread> StartThread(const std::string& name, Actor& actor) = 0;
   virtual std::unique_ptr<HostThread> AdoptThread(Actor& actor) = 0;

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+namespace troupe::kernel {
+
+// Writes what the calling thread is running, as far as it fits and with no terminator, and returns that length:
+// "Scene 'shop', flow shop.Buy/Charge", or "Scene 'shop', handler of shop.Buy" for a handler that is no coroutine.
+// A handler's flow path begins with its message type. Outside any Scene or flow it writes nothing. Async-signal-safe.
+size_t DescribeThisThread(std::span<char> out) noexcept;
+
+}  // namespace troupe::kernel
