@@ -24,6 +24,7 @@ void Connection::Attach(std::unique_ptr<Link> link) {
 void Connection::Accept(std::unique_ptr<Link> link) {
   Attach(std::move(link));
   hub_.stats.accepted.Add();
+  if (link_->IsProxied()) peer_ = Peer::Loopback();  // Until Hello: all of a proxy's clients have its address.
   if (const auto refusal = hub_.lobby.Enter(peer_)) {
     // Closing with the Hello unread resets the link and may lose the Close, so a few stay until the peer has read it.
     constexpr size_t kMostTurnedAway = 32;
@@ -76,8 +77,8 @@ void Connection::Write(std::string_view frames) {
 }
 
 void Connection::OnWritable() {
-  if (state_ == State::kGone || unsent_.Empty()) return;
-  const size_t sent = link_->Write(unsent_.View());
+  if (state_ == State::kGone) return;
+  const size_t sent = unsent_.Empty() ? 0 : link_->Write(unsent_.View());
   unsent_.Consume(sent);
   hub_.stats.sent_bytes.Add(sent);
   hub_.stats.outbound_backlog_bytes.Subtract(sent);
@@ -93,7 +94,8 @@ void Connection::OnWritable() {
 // While closing: the link lingers until the peer closes too, since closing on unread input would reset it.
 void Connection::AfterWrite() {
   if (!unsent_.Empty()) return;
-  at_eof_ ? Drop() : link_->ShutdownWrite();
+  link_->ShutdownWrite();
+  if (at_eof_ && link_->Flushed()) Drop();
 }
 
 // Ends the input. A Scene that knows the connection is told, and closes it after the answers that it has ready.

@@ -37,6 +37,7 @@ class Connection final : public LinkEvents, public DeadlineEntry {
 
   // Whole frames.
   void Write(std::string_view frames);
+  bool WriteUnreliable(std::string_view frame) { return state_ == State::kOpen && link_->WriteUnreliable(frame); }
   void OnDeadline();
   void OnShutdown();
 
@@ -49,6 +50,7 @@ class Connection final : public LinkEvents, public DeadlineEntry {
   bool Reap();
 
   void OnBytes(std::string_view bytes) override;
+  void OnUnreliable(std::string_view frame) override;
   void OnWritable() override;
   void OnEnd(bool clean) override;
 

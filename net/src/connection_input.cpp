@@ -28,10 +28,27 @@ void Connection::OnBytes(std::string_view bytes) {
   UpdateReading();
 }
 
+// It may be lost anyway, so past a limit it is dropped and not held.
+void Connection::OnUnreliable(std::string_view frame) {
+  hub_.stats.received_bytes.Add(frame.size());
+  if (state_ != State::kOpen) return;
+  if (frame.size() < kFrameHeadBytes + FieldBytes(FrameKind::kMessage) ||
+      FrameHead(frame.data()).kind != FrameKind::kMessage || FrameHead(frame.data()).Total() != frame.size()) {
+    return End(RecordKind::kFault, {Code::kInvalidArgument, "an unreliable datagram must hold one Message"});
+  }
+  if (const auto fault = Check(FrameHead(frame.data()))) return End(RecordKind::kFault, *fault);
+  heard_ = hub_.Now();
+  rate_.Refill(heard_, hub_.limits);
+  if (waiting_bytes_ >= hub_.limits.inbound_bytes || (!dialed_ && !rate_.Take(hub_.limits))) {
+    return hub_.stats.refused_frames.Add();
+  }
+  Forward(frame);
+}
+
 void Connection::OnEnd(bool clean) {
   at_eof_ = true;
   if (state_ == State::kClosing) {
-    if (unsent_.Empty() || !clean) Drop();
+    clean ? AfterWrite() : Drop();
   } else if (state_ == State::kGreeting) {
     End(RecordKind::kFinished, {Code::kUnavailable, "the connection closed during the greeting"});
   } else if (!clean) {
@@ -166,6 +183,12 @@ void Connection::OnHello(std::string_view body) {
   if (hello.version() != kWireVersion) {
     return Close({Code::kFailedPrecondition,
                   fmt::format("this server speaks version {}, not version {}", kWireVersion, hello.version())});
+  }
+  if (link_->IsProxied()) {
+    hub_.lobby.Leave(std::exchange(peer_, link_->RemotePeer()));
+    const std::optional<Status> refusal = hub_.lobby.Enter(peer_);
+    in_lobby_ = !refusal;
+    if (refusal) return Close(*refusal);
   }
   std::shared_ptr<Sink> gate = hub_.lobby.NextGate();
   if (!gate) return Close({Code::kUnavailable, "no Scene of this server takes clients"});

@@ -13,10 +13,11 @@ uint32_t SlotOf(ConnectionId id) { return static_cast<uint32_t>(id) / Network::k
 
 }  // namespace
 
-Hub::Hub(Platform& platform, Lobby& lobby, const Limits& share, size_t index)
+Hub::Hub(Platform& platform, Lobby& lobby, const Limits& share, const TransportConfig& transport, size_t index)
     : lobby(lobby),
       limits(share),
       platform_(platform),
+      transport_(transport),
       index_(index),
       thread_(platform.StartNetThread("net-" + std::to_string(index), *this)),
       own_thread_(thread_.get()) {}
@@ -114,10 +115,12 @@ void Hub::TakeInbox() {
 }
 
 void Hub::Apply(const Record& record) {
-  if (record.kind == RecordKind::kBroadcast) {
+  if (record.kind == RecordKind::kBroadcast || record.kind == RecordKind::kUnreliable) {
     const std::string_view frame = record.payload.substr(record.extra * sizeof(ConnectionId));
     for (const char* id = record.payload.data(); id != frame.data(); id += sizeof(ConnectionId)) {
-      if (Connection* member = Find(Batch::Load<ConnectionId>(id))) Queue(*member, frame);
+      Connection* member = Find(Batch::Load<ConnectionId>(id));
+      if (member == nullptr || (record.kind == RecordKind::kUnreliable && member->WriteUnreliable(frame))) continue;
+      Queue(*member, frame);
     }
     return;
   }

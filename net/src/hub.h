@@ -25,7 +25,7 @@ struct Route {
 class Hub final : public NetActor {
  public:
   // The budgets in `share` are this thread's part of the process's.
-  Hub(Platform& platform, Lobby& lobby, const Limits& share, size_t index);
+  Hub(Platform& platform, Lobby& lobby, const Limits& share, const TransportConfig& transport, size_t index);
   Hub(const Hub&) = delete;
   Hub& operator=(const Hub&) = delete;
   ~Hub() { thread_.reset(); }
@@ -39,6 +39,8 @@ class Hub final : public NetActor {
   Instant Step() override;
   void OnAccepted(std::unique_ptr<Link> link) override;
   void OnStop() override;
+  const Limits& OwnLimits() const override { return limits; }
+  const TransportConfig& Transport() const override { return transport_; }
 
   // For connections.
   Instant Now() { return platform_.Now(); }
@@ -80,6 +82,7 @@ class Hub final : public NetActor {
   void Reap();
 
   Platform& platform_;
+  const TransportConfig& transport_;
   const size_t index_;
 
   std::mutex mutex_;

@@ -5,14 +5,17 @@
 
 namespace troupe::net {
 
-Network::Network(Platform& platform, const Limits& limits, size_t threads, std::function<void()> on_idle)
-    : platform_(platform), lobby_(std::make_unique<Lobby>(limits, std::move(on_idle))) {
+Network::Network(Platform& platform, const Limits& limits, TransportConfig transport, size_t threads,
+                 std::function<void()> on_idle)
+    : platform_(platform),
+      transport_(std::move(transport)),
+      lobby_(std::make_unique<Lobby>(limits, std::move(on_idle))) {
   threads = std::clamp<size_t>(threads, 1, kMostThreads);
   Limits share = limits;
   share.inbound_total_bytes /= threads;
   share.outbound_total_bytes /= threads;
   for (size_t index = 0; index < threads; ++index) {
-    hubs_.push_back(std::make_unique<Hub>(platform, *lobby_, share, index));
+    hubs_.push_back(std::make_unique<Hub>(platform, *lobby_, share, transport_, index));
   }
 }
 

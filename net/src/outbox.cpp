@@ -9,7 +9,7 @@ Outbox::Outbox(Network& network, const Limits& limits)
       urgent_credit_(std::min(size_t{64} << 10, limits.inbound_bytes / 4)),
       lanes_(network.Threads()) {}
 
-void Outbox::Broadcast(std::span<const ConnectionId> ids, ConnectionId except, const OutFrame& frame) {
+void Outbox::Broadcast(RecordKind kind, std::span<const ConnectionId> ids, ConnectionId except, const OutFrame& frame) {
   encoded_.Clear();
   frame.WriteTo(encoded_.Grow(frame.Total()));
   for (size_t thread = 0; thread < lanes_.size(); ++thread) {
@@ -17,7 +17,7 @@ void Outbox::Broadcast(std::span<const ConnectionId> ids, ConnectionId except, c
     const auto count = static_cast<uint32_t>(std::ranges::count_if(ids, receives));
     if (count == 0) continue;
     Lane& lane = lanes_[thread];
-    char* to = lane.batch.Add(RecordKind::kBroadcast, 0, count, (count * sizeof(ConnectionId)) + encoded_.Size());
+    char* to = lane.batch.Add(kind, 0, count, (count * sizeof(ConnectionId)) + encoded_.Size());
     for (const ConnectionId id : ids) {
       if (receives(id)) to = static_cast<char*>(std::memcpy(to, &id, sizeof id)) + sizeof id;
     }

@@ -32,15 +32,29 @@ Url Url::Parse(std::string_view text) {
   if (scheme_end == std::string_view::npos) throw bad("it has no scheme");
   Url url;
   for (const unsigned char c : text.substr(0, scheme_end)) url.scheme += static_cast<char>(std::tolower(c));
-  if (url.scheme != "tcp") throw bad("the scheme must be tcp");
+  constexpr std::array kSchemes = {"tcp", "tls", "ws", "wss", "kcp", "kcps"};
+  if (std::ranges::count(kSchemes, url.scheme) == 0) throw bad("the scheme must be tcp, tls, ws, wss, kcp or kcps");
+  const bool web = url.scheme.starts_with("ws");
 
   std::string_view rest = text.substr(scheme_end + 3);
-  if (rest.ends_with('/')) rest.remove_suffix(1);
-  const size_t colon = rest.rfind(':');
-  if (colon == std::string_view::npos || rest.ends_with(']')) throw bad("it has no port");
-  const std::string_view port = rest.substr(colon + 1);
-  const auto [end, error] = std::from_chars(port.begin(), port.end(), url.port);
-  if (error != std::errc() || end != port.end()) throw bad("the port must be a number from 0 to 65535");
+  const std::string_view path = rest.substr(std::min(rest.find('/'), rest.size()));
+  rest.remove_suffix(path.size());
+  if (path.size() > 1) url.path = path;
+  if (!web && !url.path.empty()) throw bad("only ws and wss have a path");
+  if (!std::ranges::all_of(path, [](unsigned char c) { return std::isgraph(c) != 0 && c != '#'; })) {
+    throw bad("the path must be percent-encoded");
+  }
+
+  const size_t colon = rest.ends_with(']') ? std::string_view::npos : rest.rfind(':');
+  if (colon != std::string_view::npos) {
+    const std::string_view port = rest.substr(colon + 1);
+    const auto [end, error] = std::from_chars(port.begin(), port.end(), url.port);
+    if (error != std::errc() || end != port.end()) throw bad("the port must be a number from 0 to 65535");
+  } else if (web) {
+    url.port = url.scheme == "ws" ? 80 : 443;
+  } else {
+    throw bad("it has no port");
+  }
 
   std::string_view host = rest.substr(0, colon);
   if (host.starts_with('[') && host.ends_with(']')) {
@@ -55,7 +69,7 @@ Url Url::Parse(std::string_view text) {
   return url;
 }
 
-std::string Url::ToString() const { return scheme + "://" + JoinHostAndPort(host, port); }
+std::string Url::ToString() const { return scheme + "://" + JoinHostAndPort(host, port) + path; }
 
 bool Peer::IsLoopback() const { return AddressOf(ip).is_loopback(); }
 

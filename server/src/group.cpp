@@ -76,13 +76,15 @@ std::vector<Session> Group::Members() const {
 }
 
 // The network thread skips the members that have been closed and have not yet left.
-Result<> Group::BroadcastMessage(TypeId type, const google::protobuf::Message& message, Session except) const {
+Result<> Group::BroadcastMessage(TypeId type, const google::protobuf::Message& message, Session except,
+                                 bool reliable) const {
   if (Empty()) return {};
   const Located found({state_->home, state_->ids.front()});
   if (!found) return {};
   const OutFrame frame({FrameKind::kMessage, type}, message);
   if (frame.Size() > found.Home().limits.frame_bytes) return found.Home().RefuseLarge(frame, message);
-  found.Home().worker.outbox.Broadcast(state_->ids, except.Id(), frame);
+  const auto kind = reliable ? net::RecordKind::kBroadcast : net::RecordKind::kUnreliable;
+  found.Home().worker.outbox.Broadcast(kind, state_->ids, except.Id(), frame);
   return {};
 }
 

@@ -21,12 +21,13 @@ void Located::FindHome(SceneId id) {
   entry_.emplace(*home_);
 }
 
-Result<> Session::SendMessage(TypeId type, const google::protobuf::Message& message) const {
+Result<> Session::SendMessage(TypeId type, const google::protobuf::Message& message, bool reliable) const {
   const Located found(target_);
   if (!found || !found->CanSend()) return Gone();
   const OutFrame frame({FrameKind::kMessage, type}, message);
   if (frame.Size() > found.Home().limits.frame_bytes) return found.Home().RefuseLarge(frame, message);
-  found.Home().worker.outbox.Send(found->id, frame);
+  net::Outbox& outbox = found.Home().worker.outbox;
+  reliable ? outbox.Send(found->id, frame) : outbox.Broadcast(net::RecordKind::kUnreliable, {&found->id, 1}, 0, frame);
   return {};
 }
 

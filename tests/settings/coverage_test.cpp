@@ -26,8 +26,9 @@ TEST(SettingsCoverage, EveryFieldOfConfigIsASetting) {
   Config config;
   Settings settings;
   settings.AddConfig(config);
-  constexpr size_t kSections = 2;
-  EXPECT_EQ(settings.All().size(), FieldCount<Config>() - kSections + FieldCount<Limits>() + FieldCount<LogConfig>());
+  constexpr size_t kSections = 4;
+  EXPECT_EQ(settings.All().size(), FieldCount<Config>() - kSections + FieldCount<Limits>() + FieldCount<LogConfig>() +
+                                       FieldCount<TlsConfig>() + FieldCount<ProxyConfig>());
 }
 
 TEST(SettingsCoverage, TheManualListsEverySettingWithItsDefault) {

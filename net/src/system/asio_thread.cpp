@@ -2,8 +2,8 @@
 
 #include <sys/eventfd.h>
 
-#include "tcp.h"
 #include "threads.h"
+#include "transports.h"
 
 namespace troupe::net {
 
@@ -29,7 +29,7 @@ void AsioThread::Wake() {
 }
 
 std::unique_ptr<Dialing> AsioThread::Dial(const Url& url, const std::string& source, OnDialed done) {
-  return DialTcp(*this, url, source, std::move(done));
+  return TransportFor(url).dial(*this, url, source, std::move(done));
 }
 
 void AsioThread::LetCatchUp() { std::this_thread::sleep_for(std::chrono::milliseconds(1)); }

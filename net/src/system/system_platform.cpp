@@ -2,8 +2,8 @@
 #include <troupe/net/platform.h>
 
 #include "asio_thread.h"
-#include "tcp.h"
 #include "threads.h"
+#include "transports.h"
 
 namespace troupe::net {
 namespace {
@@ -31,7 +31,7 @@ class System final : public Platform {
   std::unique_ptr<Listener> Listen(const Url& url, std::span<NetThread* const> threads) override {
     std::vector<AsioThread*> own;
     for (NetThread* thread : threads) own.push_back(static_cast<AsioThread*>(thread));
-    return ListenTcp(url, std::move(own));
+    return TransportFor(url).listen(url, std::move(own));
   }
 };
 

@@ -89,6 +89,12 @@ void Settings::AddConfig(Config& config) {
              "The lowest level logged");
   add.Choice("log.format", config.log.format, {"text", "json"}, "The form of a line");
   add.Range("log.queue_lines", config.log.queue_lines, 1, kMostLogLines, "Lines waiting for standard output");
+
+  Add("tls.certificate", config.tls.certificate, "The server's certificate chain, a PEM file");
+  Add("tls.key", config.tls.key, "Its private key, a PEM file");
+  Add("tls.ca", config.tls.ca, "The authorities that Connect trusts instead of the system's, a PEM file");
+  Add("proxy.trusted", config.proxy.trusted, "An address or CIDR range of a proxy to believe; may be repeated");
+  Add("proxy.protocol", config.proxy.protocol, "Trusted proxies begin each connection with a PROXY header");
 }
 
 void Validate(const Config& config) {

@@ -22,11 +22,12 @@ enum class RecordKind : uint8_t {
   kFault,       // A Status, to close with. The peer broke a rule.
 
   // To the network.
-  kAdmit,      // Send Welcome and read on.
-  kBroadcast,  // `extra` ids, then one frame for them all.
-  kAwaited,    // `extra` says whether a call to the peer is pending.
-  kClose,      // A Status. `extra` says whether a peer that keeps reading may take its time.
-  kRelease,    // The Scene has forgotten the connection.
+  kAdmit,       // Send Welcome and read on.
+  kBroadcast,   // `extra` ids, then one frame for them all.
+  kUnreliable,  // The same, for a frame that may be lost.
+  kAwaited,     // `extra` says whether a call to the peer is pending.
+  kClose,       // A Status. `extra` says whether a peer that keeps reading may take its time.
+  kRelease,     // The Scene has forgotten the connection.
 
   // Between Scenes: a user id of `extra` bytes, then one frame. `id` is the sender.
   kMail,

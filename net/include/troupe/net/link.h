@@ -12,6 +12,8 @@ class LinkEvents {
  public:
   // The bytes are valid for the call only.
   virtual void OnBytes(std::string_view bytes) = 0;
+  // What the peer gave to WriteUnreliable, unchecked. It is dropped, not held, while reading is off.
+  virtual void OnUnreliable(std::string_view frame) = 0;
   // Follows a short Write.
   virtual void OnWritable() = 0;
   // Nothing more will arrive. After a clean end, the peer may still be reading.
@@ -31,11 +33,19 @@ class Link {
   virtual void Start(LinkEvents& events) = 0;
   // While reading is off there is neither OnBytes nor OnEnd.
   virtual void SetReading(bool reading) = 0;
-  // Returns how much it took. A broken link takes everything, so that what the peer sent first can still be read.
+  // Is given whole frames, or the rest of what it last left. Returns how much it took. A broken link takes everything,
+  // so that what the peer sent first can still be read.
   virtual size_t Write(std::string_view bytes) = 0;
-  // Ends the outgoing stream after what Write has taken.
+  // Sends one Message frame beside the stream: at most once, and never after a newer one of its type. False if the
+  // transport cannot do that for this frame, which then goes in the stream.
+  virtual bool WriteUnreliable(std::string_view /*frame*/) { return false; }
+  // Ends the outgoing stream after what Write has taken. It may be called again.
   virtual void ShutdownWrite() = 0;
+  // Whether destroying the link now would lose nothing that Write has taken. If not, OnWritable follows when it is so.
+  virtual bool Flushed() const { return true; }
   virtual Peer RemotePeer() const = 0;
+  // Whether a trusted proxy made the link. RemotePeer is then the client's own address from the first OnBytes on.
+  virtual bool IsProxied() const { return false; }
 };
 
 }  // namespace troupe::net

@@ -42,7 +42,8 @@ class Network {
   static constexpr size_t kMostThreads = 256;
 
   // `on_idle` is called on a network thread whenever, after BeginShutdown, the last link closes.
-  Network(Platform& platform, const Limits& limits, size_t threads, std::function<void()> on_idle);
+  Network(Platform& platform, const Limits& limits, TransportConfig transport, size_t threads,
+          std::function<void()> on_idle);
   ~Network();
 
   std::unique_ptr<Listener> Listen(const Url& url);
@@ -63,6 +64,7 @@ class Network {
 
  private:
   Platform& platform_;
+  const TransportConfig transport_;
   std::unique_ptr<Lobby> lobby_;
   std::vector<std::unique_ptr<Hub>> hubs_;
   std::atomic<size_t> next_dialer_ = 0;

@@ -20,8 +20,8 @@ class Outbox {
     if (lane.batch.Full()) Post(Network::ThreadOf(id));
   }
 
-  // Encodes the frame once. `except` may be 0.
-  void Broadcast(std::span<const ConnectionId> ids, ConnectionId except, const OutFrame& frame);
+  // Encodes the frame once. `kind` is kBroadcast or kUnreliable; `except` may be 0.
+  void Broadcast(RecordKind kind, std::span<const ConnectionId> ids, ConnectionId except, const OutFrame& frame);
 
   // Says that so many received bytes no longer wait in the Scene.
   void Credit(ConnectionId id, size_t bytes) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <troupe/net/limits.h>
 #include <troupe/net/link.h>
 #include <troupe/net/time.h>
+#include <troupe/net/transport_config.h>
 #include <troupe/net/url.h>
 
 #include <functional>
@@ -28,6 +30,10 @@ class NetActor : public Actor {
   virtual void OnAccepted(std::unique_ptr<Link> link) = 0;
   // The last call: destroy every link and dial.
   virtual void OnStop() = 0;
+
+  // For transports, on any thread. They never change.
+  virtual const Limits& OwnLimits() const = 0;
+  virtual const TransportConfig& Transport() const = 0;
 
  protected:
   ~NetActor() = default;

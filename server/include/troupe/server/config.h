@@ -1,6 +1,7 @@
 #pragma once
 
 #include <troupe/net/limits.h>
+#include <troupe/net/transport_config.h>
 
 #include <chrono>
 #include <cstddef>
@@ -28,6 +29,8 @@ struct Config {
   std::chrono::milliseconds stuck_after = std::chrono::seconds(2);  // When the watchdog names a Scene; 0 is never.
   Limits limits;
   LogConfig log;
+  TlsConfig tls;
+  ProxyConfig proxy;
 };
 
 }  // namespace troupe

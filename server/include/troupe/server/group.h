@@ -33,11 +33,17 @@ class Group {
   // the message is too large.
   template <ProtoMessage M>
   Result<> Broadcast(const M& message, Session except = {}) const {
-    return BroadcastMessage(TypeIdOf<M>(), message, except);
+    return BroadcastMessage(TypeIdOf<M>(), message, except, true);
+  }
+
+  // The same, in the manner of Session::SendUnreliable.
+  template <ProtoMessage M>
+  Result<> BroadcastUnreliable(const M& message, Session except = {}) const {
+    return BroadcastMessage(TypeIdOf<M>(), message, except, false);
   }
 
  private:
-  Result<> BroadcastMessage(TypeId type, const google::protobuf::Message& message, Session except) const;
+  Result<> BroadcastMessage(TypeId type, const google::protobuf::Message& message, Session except, bool reliable) const;
 
   std::unique_ptr<kernel::GroupState> state_;
 };

@@ -29,6 +29,13 @@ class Session : public kernel::Endpoint<Session, true> {
   // What the client sent in Hello. Nothing has checked it.
   std::string Token() const;
 
+  // For state that the next message replaces, such as a position. Over KCP the message may be lost, may pass reliable
+  // ones, and never arrives after a newer one of its type. Elsewhere, or if it is too large for a datagram, it is Send.
+  template <ProtoMessage M>
+  Result<> SendUnreliable(const M& message) const {
+    return SendMessage(TypeIdOf<M>(), message, false);
+  }
+
   // The user goes with every Scene-to-scene message that this session's handlers send.
   UserId User() const;
   void SetUser(UserId user) const;
@@ -69,7 +76,7 @@ class Session : public kernel::Endpoint<Session, true> {
 
  private:
   friend Endpoint;
-  Result<> SendMessage(TypeId type, const google::protobuf::Message& message) const;
+  Result<> SendMessage(TypeId type, const google::protobuf::Message& message, bool reliable = true) const;
   Result<> RunTask(FlowTask<> task) const;
   kernel::TypeMap* DataMap() const;
 };
