@@ -1,0 +1,61 @@
+#pragma once
+
+#include <troupe/net/platform.h>
+
+#include "core.h"
+
+namespace troupe::sim {
+
+// Steps one Actor, a seeded moment after it is woken or due. That moment is never zero, so time passes even while
+// threads keep waking each other.
+class Stepper final : public Event {
+ public:
+  Stepper(Machine& machine, std::string name, net::Actor& actor);
+
+  void Wake() { StepAfter(machine.core.timeline.Now()); }
+  // Steps at once, even if it is stalled.
+  void Happen() override;
+  Instant HeldUntil() const override { return std::max(stalled_until_, machine.paused_until); }
+  uint64_t Steps() const { return steps_; }
+
+  Machine& machine;
+
+ private:
+  void StepAfter(Instant moment);
+
+  const std::string name_;
+  const uint64_t serial_;
+  net::Actor& actor_;
+  Instant stalled_until_;
+  uint64_t steps_ = 0;
+  bool woken_ = false;
+  bool stepping_ = false;
+};
+
+// A thread of its own and a host's are alike here: both are stepped whoever is waiting.
+class Thread final : public net::HostThread {
+ public:
+  Thread(Machine& machine, std::string name, net::Actor& actor) : stepper_(machine, std::move(name), actor) {}
+
+  void Wake() override { stepper_.Wake(); }
+  bool RunUntil(const std::function<bool()>& done, Instant deadline) override;
+
+ private:
+  Stepper stepper_;
+};
+
+class NetThread final : public net::NetThread {
+ public:
+  NetThread(Machine& machine, std::string name, net::NetActor& actor)
+      : actor(actor), stepper(machine, std::move(name), actor) {}
+  ~NetThread() override { actor.OnStop(); }
+
+  void Wake() override { stepper.Wake(); }
+  std::unique_ptr<net::Dialing> Dial(const net::Url& url, const std::string& source, OnDialed done) override;
+  void LetCatchUp() override { stepper.Happen(); }
+
+  net::NetActor& actor;
+  Stepper stepper;
+};
+
+}  // namespace troupe::sim

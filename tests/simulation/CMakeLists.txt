@@ -1,0 +1,1 @@
+troupe_add_tests(simulation LINK troupe::testing INTERNALS server)
