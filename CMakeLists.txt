@@ -23,6 +23,7 @@ find_package(Threads REQUIRED)
 find_package(Protobuf 3.21 REQUIRED GLOBAL) # Global, as troupe_add_protos runs in the user's directory.
 find_package(Boost 1.81 REQUIRED)
 find_package(spdlog REQUIRED)
+find_package(OpenSSL 3.0 REQUIRED)
 
 troupe_add_subdirectories(flow proto net server server/*)
 if(TROUPE_BUILD_SAMPLES)

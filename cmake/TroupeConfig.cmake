@@ -4,6 +4,7 @@ troupe_check_compiler()
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 find_dependency(spdlog)
+find_dependency(OpenSSL 3.0)
 find_dependency(tomlplusplus)
 # From version 22 only Protobuf's own config knows its dependencies; Debian's 3.21 comes without one.
 find_package(Protobuf QUIET CONFIG)
