@@ -12,7 +12,9 @@
 #include <vector>
 
 #include "activity.h"
+#include "offload_pool.h"
 #include "scene_core.h"
+#include "watchdog.h"
 
 namespace troupe::kernel {
 
@@ -50,11 +52,13 @@ class Runtime {
 
   net::Network& Network() { return *network_; }
   Worker& Host() { return *host_; }
+  kernel::Watchdog& Watchdog() { return watchdog_; }
   bool IsClient() const { return role_ == Role::kClient; }
 
   const Config config;  // With the thread counts filled in.
   net::Platform& platform;
   Activity activity;
+  OffloadPool offload{platform, config.offload_threads, config.offload_queue};
 
  private:
   struct NameHash : std::hash<std::string_view> {
@@ -80,6 +84,8 @@ class Runtime {
   std::map<SceneId, std::shared_ptr<Mailbox>> scenes_;
   std::unordered_map<std::string, SceneId, NameHash, std::equal_to<>> names_;
   std::unordered_map<TypeId, const google::protobuf::Descriptor*> types_;
+
+  kernel::Watchdog watchdog_{*this};  // Last, since its thread reads the rest.
 };
 
 }  // namespace troupe::kernel

@@ -1,5 +1,7 @@
 #include "worker.h"
 
+#include <unistd.h>
+
 #include "runtime.h"
 #include "scene_core.h"
 
@@ -41,6 +43,8 @@ bool Worker::RunUntil(const std::function<bool()>& done, Instant deadline) {
 
 Instant Worker::Step() {
   constexpr std::chrono::milliseconds kLongestUnflushed(1);
+  thread_local const pid_t kThisThread = gettid();
+  system_thread_.store(kThisThread, std::memory_order_relaxed);
   thread_id_.store(std::this_thread::get_id(), std::memory_order_relaxed);
   {
     const std::scoped_lock lock(mutex_);
@@ -64,12 +68,28 @@ Instant Worker::Step() {
 }
 
 void Worker::Run(SceneCore& scene) {
+  running_ = scene.Id();
+  runtime_.Watchdog().NoteRunning();
   sleepers_.Set(scene, scene.Step());
+  running_.store(0, std::memory_order_relaxed);
   if (!scene.Destroyed()) return;
   const std::shared_ptr<Mailbox> mailbox = scene.mailbox;
   scenes_.erase(mailbox->id);
   Flush();  // Its last words must be out before the Server sees that no Scene is left.
   runtime_.Forget(*mailbox);
+}
+
+std::optional<Worker::Progress> Worker::Running() const {
+  const SceneId scene = running_;
+  if (scene == 0) return std::nullopt;
+  return Progress{scene, shared_now_, system_thread_};
+}
+
+std::optional<Worker::Progress> Worker::Stuck() const {
+  const std::chrono::milliseconds limit = runtime_.config.stuck_after;
+  const Instant now = platform_.Now();
+  const std::optional<Progress> progress = Running();
+  return progress && limit.count() != 0 && After(progress->since, limit) <= now ? progress : std::nullopt;
 }
 
 Instant Worker::Flush() {

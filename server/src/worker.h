@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/types.h>
 #include <troupe/net/deadline_heap.h>
 #include <troupe/net/outbox.h>
 #include <troupe/net/platform.h>
@@ -8,6 +9,7 @@
 #include <functional>
 #include <list>
 #include <mutex>
+#include <optional>
 #include <thread>
 
 #include "mail_out.h"
@@ -21,6 +23,14 @@ class SceneCore;
 // The actor of one thread that runs Scenes. It owns them, steps those that are woken or due, and sends what they wrote.
 class Worker final : public net::Actor {
  public:
+  struct Progress {
+    bool operator==(const Progress&) const = default;
+
+    SceneId scene = 0;
+    Instant since;  // When its current handler, tick or flush began.
+    pid_t thread = 0;
+  };
+
   // With no name it has no thread of its own, and runs inside RunUntil.
   Worker(Runtime& runtime, std::string name);
   Worker(const Worker&) = delete;
@@ -33,6 +43,10 @@ class Worker final : public net::Actor {
   void Wake() { waker_->Wake(); }
   bool IsThisThread() const { return thread_id_.load(std::memory_order_relaxed) == std::this_thread::get_id(); }
   void VisitHandlerStats(const std::function<void(const HandlerStats&)>& visit);
+  // Empty between Scenes.
+  std::optional<Progress> Running() const;
+  // The same, but empty unless it has lasted for the stuck_after setting.
+  std::optional<Progress> Stuck() const;
   void Join() { thread_.reset(); }
 
   // The worker's own thread.
@@ -45,7 +59,11 @@ class Worker final : public net::Actor {
 
   // The time as last read. ReadClock is called between any two pieces of a game's code.
   Instant Now() const { return now_; }
-  Instant ReadClock() { return now_ = platform_.Now(); }
+  Instant ReadClock() {
+    now_ = platform_.Now();
+    shared_now_.store(now_, std::memory_order_relaxed);
+    return now_;
+  }
 
   const std::string name;
   WorkerStats stats;
@@ -61,6 +79,9 @@ class Worker final : public net::Actor {
   net::Platform& platform_;
   Instant now_;
   std::atomic<std::thread::id> thread_id_;
+  std::atomic<Instant> shared_now_;
+  std::atomic<pid_t> system_thread_ = 0;
+  std::atomic<SceneId> running_ = 0;
 
   std::mutex mutex_;
   std::vector<std::unique_ptr<SceneCore>> arrivals_;

@@ -1,1 +1,1 @@
-troupe_add_tests(simulation LINK troupe::testing INTERNALS server)
+troupe_add_tests(simulation LINK troupe::testing Boost::headers INTERNALS server)

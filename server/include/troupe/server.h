@@ -4,5 +4,6 @@
 #include <spdlog/spdlog.h>
 #include <troupe/client.h>
 #include <troupe/server/group.h>
+#include <troupe/server/offload.h>
 #include <troupe/server/scene.h>
 #include <troupe/server/server.h>
