@@ -29,13 +29,19 @@ std::string Call::Text() const { return fmt::format("Call({})", descriptor_->ful
 void CallTable::Start(Call& call) {
   if (!call.to_session_) return SceneCore::Require("Call").calls.Send(call, nullptr);
   const Located found(call.target_);
-  if (!found) return call.OnFailure(Session::Gone());
-  if (!found->CanAnswer()) return call.OnFailure(RpcError::OfCall(found->CallFailure()));
+  if (!found) return Refuse(call, Session::Gone());
+  if (!found->CanAnswer()) return Refuse(call, RpcError::OfCall(found->CallFailure()));
   found.Home().calls.Send(call, &*found);
 }
 
+void CallTable::Refuse(Call& call, RpcError error) {
+  const SceneCore* scene = SceneCore::Current();
+  if (scene != nullptr && scene->calls.observer != nullptr) scene->calls.observer->OnRefused(*call.descriptor_, error);
+  call.OnFailure(std::move(error));
+}
+
 void CallTable::Send(Call& call, SessionState* session) {
-  if (scene_.Destroyed()) return call.OnFailure(RpcError::OfCall({Code::kUnavailable, "the Scene has closed"}));
+  if (scene_.Destroyed()) return Refuse(call, RpcError::OfCall({Code::kUnavailable, "the Scene has closed"}));
   do {
     call.id_ = ++last_id_;
   } while (pending_.contains(call.id_));
@@ -48,7 +54,7 @@ void CallTable::Send(Call& call, SessionState* session) {
           : scene_.worker.mail.Send(scene_.Id(), call.target_.scene, scene_.CurrentUser(),
                                     OutFrame({FrameKind::kRequest, call.request_type_, call.id_}, call.request_));
   std::string().swap(call.request_);
-  if (!sent) return call.OnFailure(sent.error());
+  if (!sent) return Refuse(call, sent.error());
 
   PendingCall& pending = *pending_.emplace(call.id_, std::make_unique<PendingCall>()).first->second;
   pending.call = &call;
@@ -57,7 +63,9 @@ void CallTable::Send(Call& call, SessionState* session) {
   if (session != nullptr) session->calls.push_back(pending);
   call.table_ = this;
   const auto timeout = call.options_.timeout.value_or(scene_.runtime.config.call_timeout);
-  deadlines_.Set(pending, After(scene_.runtime.platform.Now(), timeout));
+  const Instant now = scene_.runtime.platform.Now();
+  pending.began = observer != nullptr ? observer->OnSent(now) : now;
+  deadlines_.Set(pending, After(now, timeout));
   scene_.stats.pending_calls.Add();
   scene_.WakeIfAsleep();
 }
@@ -73,11 +81,12 @@ Result<> CallTable::SendTo(SessionState& session, const Call& call, const Job* j
   return {};
 }
 
-void CallTable::Withdraw(Call& call) noexcept { Remove(call, true); }
+void CallTable::Withdraw(Call& call) noexcept { Observe(*call.descriptor_, Remove(call, true), Code::kCancelled); }
 
-void CallTable::Remove(Call& call, bool tell_callee) {
+Instant CallTable::Remove(Call& call, bool tell_callee) {
   const auto found = pending_.find(call.id_);
   SessionState* session = found->second->session;
+  const Instant began = found->second->began;
   deadlines_.Set(*found->second, kNever);
   pending_.erase(found);
   call.table_ = nullptr;
@@ -91,10 +100,11 @@ void CallTable::Remove(Call& call, bool tell_callee) {
     if (!session->dialed && session->calls.empty())
       scene_.worker.outbox.Command(net::RecordKind::kAwaited, session->id);
   }
+  return began;
 }
 
 void CallTable::Fail(Call& call, Status status, bool tell_callee) {
-  Remove(call, tell_callee);
+  Observe(*call.descriptor_, Remove(call, tell_callee), status.code);
   call.OnFailure(RpcError::OfCall(std::move(status)));
 }
 
@@ -108,8 +118,9 @@ void CallTable::Settle(Target from, const Frame& answer) {
                                         call.Text(), answer.type);
     return Fail(call, {Code::kInternal, why}, false);
   }
-  Remove(call, false);
-  call.OnResponse(answer.body);
+  const google::protobuf::Descriptor& request = *call.descriptor_;
+  const Instant began = Remove(call, false);
+  Observe(request, began, call.OnResponse(answer.body));
 }
 
 const PendingCall* CallTable::Find(const SessionState& session, uint32_t id) const {

@@ -15,6 +15,19 @@ struct PendingCall : net::DeadlineEntry, ListHook {
   Call* call = nullptr;
   SessionState* session = nullptr;  // Null for a call to a Scene.
   const Job* job = nullptr;         // The job that waits, if it belongs to that session.
+  Instant began;
+};
+
+// Watches the calls of one Scene, on its thread. Each call gets either OnRefused, or OnSent and then OnEnded.
+class CallObserver {
+ public:
+  virtual void OnRefused(const google::protobuf::Descriptor& request, const RpcError& error) = 0;
+  // Runs in the calling flow. What it returns comes back as `began`.
+  virtual Instant OnSent(Instant now) = 0;
+  virtual void OnEnded(const google::protobuf::Descriptor& request, Instant began, uint32_t code) = 0;
+
+ protected:
+  ~CallObserver() = default;
 };
 
 // The calls that wait for an answer to arrive at one Scene. Each leaves exactly once: by its answer, its deadline, its
@@ -37,10 +50,17 @@ class CallTable {
   void FailAll(SessionState& session, const Status& status);
   void FailAll(const Status& status);
 
+  CallObserver* observer = nullptr;
+
  private:
+  static void Refuse(Call& call, RpcError error);
   void Send(Call& call, SessionState* session);
   Result<> SendTo(SessionState& session, const Call& call, const Job* job);
-  void Remove(Call& call, bool tell_callee);
+  // Returns when the call began.
+  Instant Remove(Call& call, bool tell_callee);
+  void Observe(const google::protobuf::Descriptor& request, Instant began, uint32_t code) const {
+    if (observer != nullptr) observer->OnEnded(request, began, code);
+  }
   void Fail(Call& call, Status status, bool tell_callee);
 
   SceneCore& scene_;

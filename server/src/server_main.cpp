@@ -1,52 +1,13 @@
 // What makes a Server a whole process: settings, logging and signals.
-#include <sys/resource.h>
 #include <troupe/server/server.h>
 #include <troupe/server/settings.h>
 
-#include <array>
-#include <csignal>
 #include <cstdio>
 
+#include "process.h"
 #include "runtime.h"
 
 namespace troupe {
-namespace {
-
-// While it exists, SIGTERM and SIGINT ask the Server to stop.
-class StopOnSignals {
- public:
-  explicit StopOnSignals(Server& server) {
-    server_ = &server;
-    struct sigaction action{};
-    action.sa_flags = SA_RESTART;
-    action.sa_handler = [](int /*signal*/) {
-      const int saved = errno;
-      if (Server* target = server_) target->RequestStop();
-      errno = saved;
-    };
-    for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &action, &before_[i]);
-  }
-  StopOnSignals(const StopOnSignals&) = delete;
-  StopOnSignals& operator=(const StopOnSignals&) = delete;
-  ~StopOnSignals() {
-    for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &before_[i], nullptr);
-    server_ = nullptr;
-  }
-
- private:
-  static constexpr std::array kSignals = {SIGTERM, SIGINT};
-  static inline std::atomic<Server*> server_ = nullptr;
-  std::array<struct sigaction, kSignals.size()> before_{};
-};
-
-void RaiseDescriptorLimit() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-}  // namespace
 
 LogContext CurrentLogContext() {
   const kernel::SceneCore* scene = kernel::SceneCore::Current();
@@ -61,7 +22,7 @@ int Server::Main(int argc, const char* const* argv) {
     if (const std::optional<int> status = settings().Load(argc, argv)) return *status;
     Logging& logging = KeepLogging();
     RaiseDescriptorLimit();
-    const StopOnSignals signals(*this);
+    const StopOnSignals signals([this] { RequestStop(); });
     Start();
     const int status = Run();
     if (!Runtime().Scenes().empty()) {

@@ -50,6 +50,12 @@ std::string Timestamp(std::chrono::system_clock::time_point time) {
 
 }  // namespace
 
+std::string Printable(std::string_view text) {
+  std::string line;
+  AppendEscaped(line, text, LogFormat::kText);
+  return line;
+}
+
 std::string FormatLogLine(LogFormat format, std::chrono::system_clock::time_point time, std::string_view level,
                           const LogContext& context, std::string_view message) {
   std::string line;

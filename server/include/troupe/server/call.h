@@ -47,8 +47,8 @@ class Call {
  private:
   friend class CallTable;
 
-  // Exactly one of these ends a call that has started and is not withdrawn.
-  virtual void OnResponse(std::string_view body) = 0;
+  // Exactly one of these ends a call that has started and is not withdrawn. OnResponse returns the call's code.
+  virtual uint32_t OnResponse(std::string_view body) = 0;
   virtual void OnFailure(RpcError error) = 0;
 
   Target target_;
@@ -75,10 +75,14 @@ class CallWait final : public FlowWait<Outcome>, Call {
   void Abandon() noexcept override { Call::Withdraw(); }
   std::string Describe() const override { return Call::Text(); }
 
-  void OnResponse(std::string_view body) override {
+  uint32_t OnResponse(std::string_view body) override {
     Response response;
-    if (response.ParseFromArray(body.data(), static_cast<int>(body.size()))) return this->Resolve(std::move(response));
+    if (response.ParseFromArray(body.data(), static_cast<int>(body.size()))) {
+      this->Resolve(std::move(response));
+      return Code::kOk;
+    }
     OnFailure(RpcError::OfCall({Code::kInternal, "the response does not parse"}));
+    return Code::kInternal;
   }
 
   void OnFailure(RpcError error) override {
