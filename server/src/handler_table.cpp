@@ -47,6 +47,7 @@ Status HandlerTable::Reject(TypeId type) {
 }
 
 void HandlerTable::Clear() {
+  last_ = nullptr;
   entries_.clear();
   middleware.clear();
 }

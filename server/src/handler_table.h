@@ -38,9 +38,11 @@ class HandlerTable {
   // Throws StartupError if the type has a handler already, or shares its id with another.
   void Add(std::unique_ptr<Handler> handler, HandlerOptions options);
 
-  HandlerEntry* Find(TypeId type) const {
+  HandlerEntry* Find(TypeId type) {
+    if (last_ != nullptr && last_type_ == type) return last_;
     const auto found = entries_.find(type);
-    return found != entries_.end() ? found->second.get() : nullptr;
+    last_type_ = type;
+    return last_ = found != entries_.end() ? found->second.get() : nullptr;
   }
 
   // Counts and logs a frame that has no handler or does not parse, and returns what to answer if it is a request.
@@ -58,6 +60,8 @@ class HandlerTable {
 
   boost::unordered_flat_map<TypeId, std::unique_ptr<HandlerEntry>> entries_;
   std::vector<std::string> lane_names_;
+  HandlerEntry* last_ = nullptr;  // Messages of one type tend to come in runs.
+  TypeId last_type_ = 0;
 };
 
 }  // namespace troupe::kernel

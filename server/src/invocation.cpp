@@ -28,10 +28,18 @@ Invocation* Invocation::Prepare(HandlerEntry& entry, const Frame& frame) {
 
 void Invocation::Start() {
   serial = scene_.NextSerial();
-  started_ = scene_.worker.Now();
-  if (entry_.table.middleware.empty()) return LaunchHandler();
-  chain_ = std::make_unique<MiddlewareChain>(*this);
-  chain_->Launch();
+  SceneCore& scene = scene_;
+  const Stopwatch& stopwatch = scene.worker.stopwatch;
+  const Instant started = started_ = stopwatch.OwesOtherThan(entry_.stats) ? scene.ReadClock() : stopwatch.Now();
+  const size_t untimed = stopwatch.Untimed();
+  if (entry_.table.middleware.empty()) {
+    LaunchHandler();
+  } else {
+    chain_ = std::make_unique<MiddlewareChain>(*this);
+    chain_->Launch();
+  }
+  const bool suspended = stopwatch.Now() == started && stopwatch.Untimed() == untimed;
+  if (suspended) scene.ReadClock();
 }
 
 void Invocation::LaunchHandler() {
@@ -112,7 +120,12 @@ void Invocation::Refuse(const RpcError& error) {
 }
 
 void Invocation::End() {
-  entry_.stats.durations.Add(scene_.ReadClock() - started_);
+  Stopwatch& stopwatch = scene_.worker.stopwatch;
+  if (started_ != stopwatch.Now() || stopwatch.OwesOtherThan(entry_.stats)) {
+    entry_.stats.durations.Add(scene_.ReadClock() - started_);
+  } else if (!stopwatch.Defer(entry_.stats)) {
+    scene_.ReadClock();
+  }
   unlink();
   if (scene_.inline_job == this) scene_.inline_job = nullptr;
   if (state != nullptr) {

@@ -190,7 +190,7 @@ void Lanes::Start(SessionState& session, HandlerEntry& entry, const Frame& frame
   }
   session.running.push_back(*invocation);
   ++session.running_handlers;
-  scene_.Start(*invocation);
+  invocation->Start();
 }
 
 void Lanes::Cancel(SessionState& session, uint32_t call) {

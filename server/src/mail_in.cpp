@@ -27,7 +27,7 @@ void MailIn::Dispatch(SceneId from, std::string_view user, const Frame& frame) {
   invocation->caller = Caller(Address(from), UserId(user));
   running_.push_back(*invocation);
   if (invocation->CancelsWithCaller()) cancellable_.emplace(CallKey(from, frame.call), invocation);
-  scene_.Start(*invocation);
+  invocation->Start();
 }
 
 void MailIn::Refuse(SceneId from, const Frame& frame, const Status& status) {

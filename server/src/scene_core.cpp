@@ -1,6 +1,5 @@
 #include "scene_core.h"
 
-#include "invocation.h"
 #include "runtime.h"
 
 namespace troupe::kernel {
@@ -84,6 +83,7 @@ void SceneCore::SetUp() {
 
 void SceneCore::Flush() {
   settled_ = false;
+  TimeHandlers();
   world.Flush();
   ReadClock();
 }
@@ -118,10 +118,12 @@ bool SceneCore::DoNext(Instant until) {
   }
   mail_waiting_ -= work.is_mail ? 1 : 0;
   work_.pop_front();
+  TimeHandlers();
   return worker.Now() < until;
 }
 
 void SceneCore::Receive(const net::Record& record) {
+  if (record.kind != net::RecordKind::kFrames && record.kind != net::RecordKind::kMail) TimeHandlers();
   switch (record.kind) {
     case net::RecordKind::kMail:
       return mail.Receive(record);
@@ -136,13 +138,6 @@ void SceneCore::Receive(const net::Record& record) {
 void SceneCore::Settle(Target from, const Frame& answer) {
   calls.Settle(from, answer);
   settled_ = !Destroyed();
-}
-
-// A handler that suspended has not read the clock, as one that ended has.
-void SceneCore::Start(Invocation& invocation) {
-  const Instant before = worker.Now();
-  invocation.Start();
-  if (worker.Now() == before) ReadClock();
 }
 
 Instant SceneCore::ReadClock() {

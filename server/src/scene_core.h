@@ -76,7 +76,6 @@ class SceneCore final : public net::DeadlineEntry {
     if (settled_) Flush();
   }
 
-  void Start(Invocation& invocation);
   Instant ReadClock();
   uint64_t NextSerial() { return ++serial_; }
   const Job* CurrentJob() const;
@@ -121,6 +120,9 @@ class SceneCore final : public net::DeadlineEntry {
   void Wake();
   void SetUp();
   void Flush();
+  void TimeHandlers() {
+    if (worker.stopwatch.Untimed() != 0) ReadClock();
+  }
   void DoWork(Instant until);
   bool DoNext(Instant until);
   void Receive(const net::Record& record);

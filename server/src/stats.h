@@ -18,10 +18,10 @@ struct Durations {
   static constexpr size_t kBuckets = 14;
   static constexpr Duration UpperBound(size_t bucket) { return Duration(int64_t{1} << (10 + (2 * bucket))); }
 
-  void Add(Duration duration) {
+  void Add(Duration duration, uint64_t times = 1) {
     const auto nanoseconds = static_cast<uint64_t>(duration.count());
-    buckets[std::min<size_t>((std::bit_width(nanoseconds >> 10U) + 1) / 2, kBuckets - 1)].Add();
-    total_nanoseconds.Add(nanoseconds);
+    buckets[std::min<size_t>((std::bit_width(nanoseconds >> 10U) + 1) / 2, kBuckets - 1)].Add(times);
+    total_nanoseconds.Add(nanoseconds * times);
     if (nanoseconds > most_nanoseconds.Get()) most_nanoseconds.Set(nanoseconds);
   }
 
@@ -36,6 +36,7 @@ struct HandlerStats {
   bool internal = false;
   Durations durations;  // From start to end, awaits included.
   net::CodeCounters errors;
+  bool quick = false;  // For the Stopwatch alone.
 };
 
 // All the Scenes of one thread.

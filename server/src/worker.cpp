@@ -9,10 +9,10 @@ namespace troupe::kernel {
 
 Worker::Worker(Runtime& runtime, std::string thread_name)
     : name(thread_name.empty() ? "host" : thread_name),
+      stopwatch(runtime.platform),
       outbox(runtime.Network(), runtime.config.limits),
       runtime_(runtime),
       platform_(runtime.platform),
-      now_(platform_.Now()),
       host_(thread_name.empty() ? platform_.AdoptThread(*this) : nullptr),
       thread_(thread_name.empty() ? nullptr : platform_.StartThread(thread_name, *this)),
       waker_(host_ ? host_.get() : thread_.get()) {}
@@ -52,15 +52,15 @@ Instant Worker::Step() {
     TakeArrivals();
   }
   Instant flushed = ReadClock();
-  while (auto* due = sleepers_.PopDue<SceneCore>(now_)) {
+  while (auto* due = sleepers_.PopDue<SceneCore>(Now())) {
     if (due->MarkScheduled()) ready_.push_back(due->Id());
   }
   ++depth;
   for (const SceneId id : ready_) {
     if (SceneCore* scene = Find(id)) Run(*scene);
-    if (now_ - flushed < kLongestUnflushed) continue;
+    if (Now() - flushed < kLongestUnflushed) continue;
     Flush();
-    flushed = now_;
+    flushed = Now();
   }
   --depth;
   ready_.clear();
@@ -94,7 +94,7 @@ std::optional<Worker::Progress> Worker::Stuck() const {
 
 Instant Worker::Flush() {
   mail.Flush();
-  return outbox.Flush(now_);
+  return outbox.Flush(Now());
 }
 
 void Worker::TakeArrivals() {

@@ -14,6 +14,7 @@
 
 #include "mail_out.h"
 #include "stats.h"
+#include "stopwatch.h"
 
 namespace troupe::kernel {
 
@@ -57,16 +58,15 @@ class Worker final : public net::Actor {
   // Hands on what has been written, and returns when to do so again.
   Instant Flush();
 
-  // The time as last read. ReadClock is called between any two pieces of a game's code.
-  Instant Now() const { return now_; }
+  Instant Now() const { return stopwatch.Now(); }
   Instant ReadClock() {
-    now_ = platform_.Now();
-    shared_now_.store(now_, std::memory_order_relaxed);
-    return now_;
+    shared_now_.store(stopwatch.Read(), std::memory_order_relaxed);
+    return Now();
   }
 
   const std::string name;
   WorkerStats stats;
+  Stopwatch stopwatch;
   net::Outbox outbox;
   MailOut mail{stats.refused_mail};
   size_t depth = 0;  // How many Scenes have been entered on this thread and not left.
@@ -77,7 +77,6 @@ class Worker final : public net::Actor {
 
   Runtime& runtime_;
   net::Platform& platform_;
-  Instant now_;
   std::atomic<std::thread::id> thread_id_;
   std::atomic<Instant> shared_now_;
   std::atomic<pid_t> system_thread_ = 0;

@@ -48,6 +48,9 @@ class ValueRoot : public FlowRootBase {
 
  private:
   void OnSucceeded(NodeRef node) final {
+    // A node with no frame and no extras holds only the value, which is then not worth moving.
+    if (!node->frame && node->extras == nullptr && node->kind == NodeKind::kCoroutine)
+      return OnValue(TakeValue<T>(*node));
     T value = TakeValue<T>(*node);
     node = {};
     OnValue(std::move(value));
