@@ -227,11 +227,13 @@ void Settle(Node* node) {
 
 void Unwind(Node& node) {
   if (node.Finished()) return;
+  const Unwinding unwinding(*node.scheduler);
   Close(node);
   Settle(&node);
 }
 
-void UnwindAll(std::vector<NodeRef>& nodes) {
+void UnwindAll(Scheduler& world, std::vector<NodeRef>& nodes) {
+  const Unwinding unwinding(world);
   for (std::size_t i = 0; i < nodes.size(); ++i) {  // NOLINT(modernize-loop-convert): unwinding may add more.
     Node* node = nodes[i].Get();
     const bool in_tree = node->parent != nullptr;
@@ -243,7 +245,9 @@ void UnwindAll(std::vector<NodeRef>& nodes) {
 
 void Land(Node& node) {
   if (node.Marked()) {
-    // The flow may have cancelled an ancestor. Unwinding starts as high as nothing else is running.
+    // The flow may have cancelled an ancestor. Unwinding starts as high as nothing else is running, and a
+    // parent that is in the middle of starting this node is about to land too.
+    if (node.starting && !node.shielded && node.parent->Marked()) return;
     Node* top = &node;
     while (top->parent->Marked() && top->parent->holds == 0 && !top->parent->closing) top = top->parent;
     Unwind(*top);

@@ -24,7 +24,9 @@ void Group::StartBranch(std::size_t index) {
   slot->shielded |= cleanup_started_;
   Node& branch = Attach(std::move(slot), self_, NodeRole::kBranch);
   slot = NodeRef::Share(branch);
+  branch.starting = true;
   Start(branch);
+  branch.starting = false;
 }
 
 void Group::OnBranchEnded(Node& branch) {
@@ -34,7 +36,9 @@ void Group::OnBranchEnded(Node& branch) {
     Drop(branch);
   } else if (branch.status == FlowStatus::kFaulted) {
     ExtrasOf(self_).failure = TakeFailure(branch);
+    const Unwinding unwinding(*self_.scheduler);
     Decide(kind_ == GroupKind::kWhenAll ? CancelCause::kFault : CancelCause::kRaceLost);
+    Discard();
   } else if (kind_ == GroupKind::kWhenAll) {
     self_.closing = ++succeeded_ == branches_.size();
   } else {

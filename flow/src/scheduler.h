@@ -64,6 +64,11 @@ struct Scheduler {
   Scheduler();
 
   [[nodiscard]] bool Alive() const noexcept { return life == Life::kAlive; }
+  /// Whether a Flush would do anything, posts aside.
+  [[nodiscard]] bool HasOwnWork() const noexcept {
+    return !queue.Empty() || !cancels_for_next_flush.empty() || !cancels_before_next_entry.empty() || !at_end.empty() ||
+           !unheard.empty();
+  }
   /// Tells a sleeping host of work that was queued outside a pass.
   void WakeHost() const {
     if (!in_pass) inbox->Wake();
@@ -219,7 +224,7 @@ Node* Tell(Node& node);
 void SetStatus(Node& node, FlowStatus status) noexcept;
 /// Disposes of the outcome of a finished node that nobody will receive.
 void Drop(Node& node);
-void UnwindAll(std::vector<NodeRef>& nodes);
+void UnwindAll(Scheduler& world, std::vector<NodeRef>& nodes);
 
 // world.cpp
 

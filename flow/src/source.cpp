@@ -75,7 +75,14 @@ void FailAsClosed(List<Node>& waiters) {
   }
 }
 
-OutsideFlow::OutsideFlow() noexcept : hidden_(current_node) { SetCurrent(nullptr); }
-OutsideFlow::~OutsideFlow() { SetCurrent(hidden_); }
+OutsideFlow::OutsideFlow(const Node& wait) noexcept : world_(*wait.scheduler), hidden_(current_node) {
+  ++world_.depth;
+  SetCurrent(nullptr);
+}
+
+OutsideFlow::~OutsideFlow() {
+  SetCurrent(hidden_);
+  if (--world_.depth == 0 && world_.HasOwnWork()) world_.WakeHost();
+}
 
 }  // namespace troupe::detail

@@ -54,10 +54,6 @@ class Pass {
   Running outside_{nullptr};
 };
 
-bool HasOwnWork(const Scheduler& world) {
-  return !world.queue.Empty() || !world.cancels_for_next_flush.empty() || !world.cancels_before_next_entry.empty();
-}
-
 void Intake(Scheduler& world) {
   world.last_intake = kept_calls.load(std::memory_order_relaxed);
   if (!world.inbox->Signalled() && !world.inbox->HasPosts()) return;
@@ -87,9 +83,9 @@ bool Serve(Scheduler& world, Node& entry) {
 }
 
 void FlushQueue(Scheduler& world) {
-  if (!world.cancels_for_next_flush.empty()) UnwindAll(world.cancels_for_next_flush);
+  if (!world.cancels_for_next_flush.empty()) UnwindAll(world, world.cancels_for_next_flush);
   for (int resumes = 0;;) {
-    if (!world.cancels_before_next_entry.empty()) UnwindAll(world.cancels_before_next_entry);
+    if (!world.cancels_before_next_entry.empty()) UnwindAll(world, world.cancels_before_next_entry);
     if (world.queue.Empty()) return;
     if (resumes == kResumesPerFlush) break;
     if (Serve(world, *world.queue.PopFront())) ++resumes;
@@ -102,7 +98,7 @@ void FlushQueue(Scheduler& world) {
 }
 
 void FinishPass(Scheduler& world) {
-  if (HasOwnWork(world)) world.WakeHost();
+  if (!world.queue.Empty() || !world.cancels_for_next_flush.empty()) world.WakeHost();
   EndStep(world);
 }
 
@@ -160,7 +156,7 @@ void StartTopLevel(Scheduler& world, NodeRef task, Observer& observer, FlowConte
     const Counted depth(world.depth);
     if (outermost) ++world.epoch;
     Start(Attach(std::move(task), world.root, NodeRole::kTopLevel));
-    if (outermost && !world.cancels_before_next_entry.empty()) UnwindAll(world.cancels_before_next_entry);
+    if (outermost && !world.cancels_before_next_entry.empty()) UnwindAll(world, world.cancels_before_next_entry);
   }
   if (outermost) EndStep(world);
 }
@@ -270,7 +266,7 @@ std::optional<double> FlowWorld::NextDue() const {
 
 bool FlowWorld::HasWork() const {
   scheduler_->inbox->CheckThread("HasWork");
-  return scheduler_->inbox->HasPosts() || detail::HasOwnWork(*scheduler_) || !scheduler_->unheard.empty();
+  return scheduler_->inbox->HasPosts() || scheduler_->HasOwnWork();
 }
 
 void FlowWorld::Skip(double seconds, std::int64_t frames) {

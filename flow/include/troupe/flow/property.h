@@ -63,7 +63,7 @@ class PropertyWait final : public FlowWait<T> {
   }
 
   void Test(const T& value) {
-    const OutsideFlow outside;
+    const OutsideFlow outside(*this);
     try {
       if (predicate_(value)) this->Resolve(value);
     } catch (...) {

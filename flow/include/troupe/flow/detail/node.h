@@ -78,7 +78,7 @@ class Node : public Link, public Pooled {
   FlowStatus status = FlowStatus::kNotStarted;
   CancelCause cause = CancelCause::kNone;
   bool shielded = false;    // Cancels from above stop here.
-  bool starting = false;    // Its awaiter has not suspended yet, and reads the outcome itself.
+  bool starting = false;    // Its awaiter or combinator is still in the call that starts it.
   bool closing = false;     // Ends as soon as it has no children and no holds.
   bool late_value = false;  // See ReceiveValue.
 
@@ -139,14 +139,17 @@ class NodeRef {
   Node* node_ = nullptr;
 };
 
-template <class T>
-class ValueNode : public Node {
+template <class V>
+class StoringNode : public Node {
  public:
   using Node::Node;
   void DiscardValue() override { stored_value.reset(); }
 
-  std::optional<Stored<T>> stored_value;
+  std::optional<V> stored_value;
 };
+
+template <class T>
+using ValueNode = StoringNode<Stored<T>>;
 
 /// The result of a node that succeeded, for its one receiver.
 template <class T>

@@ -56,15 +56,16 @@ class Affinity {
 /// Empties `waiters`, failing each with SignalClosed.
 void FailAsClosed(List<Node>& waiters);
 
-/// Hides the current scope from a predicate or a callback, which are not flow code.
+/// Runs the predicate of `wait`: the World is running, but no flow is.
 class OutsideFlow {
  public:
-  OutsideFlow() noexcept;
+  explicit OutsideFlow(const Node& wait) noexcept;
   OutsideFlow(const OutsideFlow&) = delete;
   OutsideFlow& operator=(const OutsideFlow&) = delete;
   ~OutsideFlow();
 
  private:
+  Scheduler& world_;
   Node* hidden_;
 };
 

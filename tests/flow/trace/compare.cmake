@@ -1,0 +1,12 @@
+# Runs the programs FIRST and SECOND, and fails unless they print the same. The outputs stay beside them.
+foreach(program ${FIRST} ${SECOND})
+  execute_process(COMMAND ${program} OUTPUT_FILE ${program}.txt COMMAND_ERROR_IS_FATAL ANY)
+  file(SIZE ${program}.txt size)
+  if(size EQUAL 0)
+    message(FATAL_ERROR "${program} printed nothing")
+  endif()
+endforeach()
+execute_process(COMMAND ${CMAKE_COMMAND} -E compare_files ${FIRST}.txt ${SECOND}.txt RESULT_VARIABLE differ)
+if(differ)
+  message(FATAL_ERROR "The traces differ: diff ${FIRST}.txt ${SECOND}.txt")
+endif()
