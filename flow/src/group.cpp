@@ -73,7 +73,7 @@ void Group::StartCleanup() {
   if (self_.scheduler->Alive()) {
     WatchLingering(self_);
   } else {
-    Mark(self_, CancelCause::kWorldDisposed);
+    Mark(*self_.newest_child, CancelCause::kWorldDisposed);
     Close(self_);
   }
 }

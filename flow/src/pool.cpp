@@ -3,29 +3,35 @@
 #include <utility>
 
 namespace troupe::detail {
-
-constinit thread_local Pool thread_pool;
-
 namespace {
 
-constexpr std::size_t kBytesKeptPerThread = std::size_t{32} << 20;
+constexpr std::size_t kBytesKeptPerSizeClass = std::size_t{8} << 20;
 
+constinit FreeBlock closed_end{nullptr, 0};
+constinit FreeBlock open_end{nullptr, kBytesKeptPerSizeClass};
 constinit thread_local bool pool_was_opened = false;
+
+constexpr FreeLists ListsEndingIn(FreeBlock* end) {
+  FreeLists lists{};
+  lists.fill(end);
+  return lists;
+}
 
 /// Empties the pool when its thread ends. Blocks freed after that find no room, and go to the heap.
 struct PoolOwner {
-  PoolOwner() noexcept { thread_pool.room = kBytesKeptPerThread; }
+  PoolOwner() noexcept { free_lists = ListsEndingIn(&open_end); }
   PoolOwner(const PoolOwner&) = delete;
   PoolOwner& operator=(const PoolOwner&) = delete;
   ~PoolOwner() {
-    thread_pool.room = 0;
-    for (FreeBlock*& list : thread_pool.lists) {
-      while (list != nullptr) ::operator delete(std::exchange(list, list->next));
+    for (FreeBlock* block : std::exchange(free_lists, ListsEndingIn(&closed_end))) {
+      while (block->next != nullptr) ::operator delete(std::exchange(block, block->next));
     }
   }
 };
 
 }  // namespace
+
+constinit thread_local FreeLists free_lists = ListsEndingIn(&closed_end);
 
 void FreeOverflow(void* block) noexcept {
   ::operator delete(block);

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <new>
+#include <utility>
 
 #if defined(__SANITIZE_ADDRESS__)
 #define TROUPE_FLOW_ASAN
@@ -24,16 +25,15 @@ inline constexpr std::size_t kLargestPooled = 4096;
 #endif
 inline constexpr std::size_t kPoolStep = 32;
 
+/// Each list ends in a marker that is no block and has no `next`.
 struct FreeBlock {
   FreeBlock* next;
+  std::size_t room;  // Bytes that may still go on top of this one.
 };
 
-struct Pool {
-  std::array<FreeBlock*, (4096 / kPoolStep) + 1> lists{};
-  std::size_t room = 0;  // Bytes that the lists may still take. Zero until the thread's first free.
-};
-
-extern constinit thread_local Pool thread_pool;
+/// One for each size class. They have no room until the thread's first free, nor after the thread has ended.
+using FreeLists = std::array<FreeBlock*, (4096 / kPoolStep) + 1>;
+extern constinit thread_local FreeLists free_lists;
 
 constexpr std::size_t SizeClass(std::size_t size) { return (size + kPoolStep - 1) / kPoolStep; }
 
@@ -42,24 +42,20 @@ void FreeOverflow(void* block) noexcept;
 
 inline void* PoolAllocate(std::size_t size) {
   const std::size_t index = SizeClass(size);
-  if (size <= kLargestPooled) {
-    if (FreeBlock* block = thread_pool.lists[index]) {
-      thread_pool.lists[index] = block->next;
-      thread_pool.room += index * kPoolStep;
-      return block;
-    }
+  if (size <= kLargestPooled && free_lists[index]->next != nullptr) [[likely]] {
+    return std::exchange(free_lists[index], free_lists[index]->next);
   }
   return ::operator new(index * kPoolStep);
 }
 
 inline void PoolFree(void* block, std::size_t size) noexcept {
   const std::size_t index = SizeClass(size);
-  if (size > kLargestPooled || thread_pool.room < index * kPoolStep) [[unlikely]] {
+  if (size > kLargestPooled || free_lists[index]->room < index * kPoolStep) [[unlikely]] {
     FreeOverflow(block);
     return;
   }
-  thread_pool.room -= index * kPoolStep;
-  thread_pool.lists[index] = ::new (block) FreeBlock{thread_pool.lists[index]};
+  FreeBlock* top = free_lists[index];
+  free_lists[index] = ::new (block) FreeBlock{top, top->room - (index * kPoolStep)};
 }
 
 /// A base that puts its class in the pool.
