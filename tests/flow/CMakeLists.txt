@@ -1,4 +1,5 @@
 troupe_add_tests(flow LINK troupe::flow)
+# TestWorld is header-only, and linking troupe::testing would build the whole server.
 target_include_directories(test-flow PRIVATE ${PROJECT_SOURCE_DIR}/server/testing/include)
 target_sources(test-flow PRIVATE trace/random_flows.cpp)
 

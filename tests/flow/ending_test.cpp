@@ -253,6 +253,13 @@ TEST_F(Ending, Rule23_DisposeUnwindsNewestFirstThroughPausesAndShields) {
   world.ExpectWarning(kCleanupCut);
 }
 
+TEST_F(Ending, Rule23_ACleanupGoesOnPastAnInnerCleanupThatWasCut) {
+  world.Run(Finally(Never(), SayResult(Finally(FromResult(1), Hold("inner")))));
+  world.Dispose();
+  EXPECT_EQ(Said(), "~inner 1");
+  world.ExpectWarning(kCleanupCut);
+}
+
 TEST_F(Ending, Rule23_ADisposedWorldStartsNothing) {
   FlowHandle<> late;
   world.Run(Finally(Never(), [&] { late = world.Run(NonCancelable(Then(CompletedTask(), "ran"))); }));

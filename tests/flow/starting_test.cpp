@@ -90,9 +90,7 @@ FlowTask<int> Nest(int depth, FlowTask<int> bottom) {
 /// Each level starts from the queue, as a Spawn and a combinator start their children on the stack.
 FlowTask<> NestEveryWay(int depth, FlowTask<int> bottom) {
   Signal<> turn;
-  auto turns = Spawn(turn.Next());
-  turn.Emit();
-  co_await turns.Join();
+  co_await WhenAll(turn.Next(), [&] { turn.Emit(); });
   if (depth == 0) {
     co_await bottom;
   } else if (depth % 2 == 0) {

@@ -71,35 +71,37 @@ class Node : public Link, public Pooled {
   virtual void DiscardValue() {}
   [[nodiscard]] virtual std::string Describe() const { return "a wait"; }
 
-  std::uint32_t refs = 1;
-  std::uint32_t holds = 0;  // Calls in progress on this node. It cannot end under them.
-  NodeKind kind;
+  // What starts as zero comes first and together, so that a few aligned stores clear it.
+  Observer* observer = nullptr;
+  Extras* extras = nullptr;  // What few nodes need.
+  ClockState* lives_on = nullptr;
+  FlowContext* flow_context = nullptr;
+  Node* parent = nullptr;
+  Node* newer = nullptr;
+  Node* newest_child = nullptr;
+  std::uint32_t inline_epoch = 0;
+  std::uint32_t inline_count = 0;
+  std::uint32_t holds = 0;       // Calls in progress on this node. It cannot end under them.
+  std::uint32_t label_size = 0;  // Zero for a null-terminated function name.
   NodeRole role = NodeRole::kUnstarted;
-  FlowStatus status = FlowStatus::kNotStarted;
   CancelCause cause = CancelCause::kNone;
   bool shielded = false;    // Cancels from above stop here.
   bool starting = false;    // Its awaiter or combinator is still in the call that starts it.
   bool closing = false;     // Ends as soon as it has no children and no holds.
+  bool returned = false;    // Its own code has ended for good.
   bool late_value = false;  // See ReceiveValue.
-
-  Scheduler* scheduler = nullptr;
-  ClockState* lives_on = nullptr;
-  FlowContext* flow_context = nullptr;
-  Node* parent = nullptr;
-  Node* older = nullptr;
-  Node* newer = nullptr;
-  Node* newest_child = nullptr;
-  Observer* observer = nullptr;
-  Extras* extras = nullptr;  // What few nodes need.
-  double started_at = 0;     // On the unscaled clock.
+  FlowStatus status = FlowStatus::kNotStarted;
+  NodeKind kind;
+  std::uint32_t refs = 1;
 
   const char* label = nullptr;
-  std::uint32_t label_size = 0;  // Zero for a null-terminated function name.
-  bool returned = false;         // The coroutine's body has ended.
   std::coroutine_handle<> frame;
   std::source_location await_site;
-  std::uint32_t inline_epoch = 0;
-  std::uint32_t inline_count = 0;
+
+  // Set when it starts.
+  Scheduler* scheduler;
+  Node* older;
+  double started_at;  // On the unscaled clock.
 
  private:
   void FreeParts() noexcept;
