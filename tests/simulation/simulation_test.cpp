@@ -87,6 +87,31 @@ TEST(Simulation, FaultsCanBeSwitchedOnAndOff) {
   EXPECT_TRUE(Player(sim).Call(1));
 }
 
+TEST(Simulation, OnlyUnreliableMessagesAreLost) {
+  Simulation sim(1, {.faults = {.loss = 0.5}});
+  std::array<int, 2> arrived{};
+  const OneScene server(sim,
+                        [&](Scene& scene) { scene.On([&](Session, const Ask& ask) { ++arrived.at(ask.number()); }); });
+  const Player player(sim);
+  for (int i = 0; i < 200; ++i) {
+    player.session.Send(Numbered<Ask>(0)).value();
+    player.session.SendUnreliable(Numbered<Ask>(1)).value();
+  }
+  sim.RunFor(1s);
+  EXPECT_EQ(arrived[0], 200);
+  EXPECT_NEAR(arrived[1], 100, 30);
+}
+
+TEST(Simulation, AnySchemeGivesALink) {
+  for (const char* url :
+       {"tls://game.example:1", "ws://game.example:1", "wss://game.example:1", "kcp://game.example:1"}) {
+    Simulation sim;
+    const OneScene server(sim, Echo, {.listen = {url}});
+    SimClient client(sim);
+    EXPECT_EQ(client.Wait(client.Wait(Connect(url)).Call<Answer>(Numbered<Ask>(7))).number(), 7) << url;
+  }
+}
+
 TEST(Simulation, CutTellsBothEndsAndSparesOtherClients) {
   Simulation sim;
   int left = 0;

@@ -30,6 +30,8 @@ class Link final : public net::Link, public Event {
   void Start(net::LinkEvents& events) override;
   void SetReading(bool reading) override;
   size_t Write(std::string_view bytes) override;
+  // A frame that is not lost goes in the stream.
+  bool WriteUnreliable(std::string_view /*frame*/) override { return core_.timeline.Chance(core_.options.faults.loss); }
   void ShutdownWrite() override;
   net::Peer RemotePeer() const override { return remote_; }
 

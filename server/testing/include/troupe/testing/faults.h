@@ -12,6 +12,7 @@ struct Faults {
   double link_stall = 0;    // That a write, and so whatever follows it, is held up.
   double thread_stall = 0;  // That a thread is held up when it is woken.
   double disconnect = 0;    // That a write resets its link.
+  double loss = 0;          // That an unreliable message is lost, whatever the URL's scheme.
   Duration longest_stall = std::chrono::milliseconds(300);
 };
 
@@ -19,10 +20,11 @@ struct Faults {
 inline constexpr Faults kSlowness{
     .delay = std::chrono::milliseconds(30), .split = 0.2, .link_stall = 0.01, .thread_stall = 0.002};
 
-// The same, and links break.
+// The same, and links break and lose unreliable messages.
 inline constexpr Faults kAllFaults = [] {
   Faults faults = kSlowness;
   faults.disconnect = 0.01;
+  faults.loss = 0.05;
   return faults;
 }();
 
