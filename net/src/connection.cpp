@@ -210,11 +210,14 @@ void Connection::CheckBacklog(Instant now) {
 
 // Pings go on while we are not listening, so that the peer does not find us silent.
 void Connection::CheckSilence(Instant now) {
+  // A Ping that is far overdue means that this thread was stalled, and the peer's frames may be waiting unread.
+  const Instant ping_due = After(std::max(heard_, pinged_), hub_.limits.ping_after);
+  if (now - ping_due > std::chrono::seconds(1)) heard_ += now - ping_due;
   if (state_ == State::kOpen && reading_ && After(heard_, hub_.limits.silence_timeout) <= now) {
     const Status status{Code::kDeadlineExceeded, "the connection has been silent for too long"};
     End(RecordKind::kFinished, status);
     Close(status);
-  } else if (After(std::max(heard_, pinged_), hub_.limits.ping_after) <= now) {
+  } else if (ping_due <= now) {
     pinged_ = now;
     WriteControl({FrameKind::kPing});
   }
