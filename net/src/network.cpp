@@ -2,6 +2,7 @@
 
 #include "hub.h"
 #include "lobby.h"
+#include "tls/context.h"
 
 namespace troupe::net {
 
@@ -10,6 +11,8 @@ Network::Network(Platform& platform, const Limits& limits, TransportConfig trans
     : platform_(platform),
       transport_(std::move(transport)),
       lobby_(std::make_unique<Lobby>(limits, std::move(on_idle))) {
+  // A bad file of authorities stops the start, and not some later Connect.
+  if (!transport_.tls.ca.empty()) const tls::ClientContext trial(transport_.tls, tls::Protocol::kTls);
   threads = std::clamp<size_t>(threads, 1, kMostThreads);
   Limits share = limits;
   share.inbound_total_bytes /= threads;

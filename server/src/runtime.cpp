@@ -30,7 +30,8 @@ Runtime::Runtime(const Config& config, net::Platform& platform, Role role)
       platform(platform),
       activity([this] { host_->Wake(); }),
       role_(role),
-      network_(std::make_unique<net::Network>(platform, this->config.limits, TransportConfig{config.tls, config.proxy},
+      network_(std::make_unique<net::Network>(platform, this->config.limits,
+                                              TransportConfig{config.tls, config.proxy, config.websocket},
                                               this->config.network_threads, [this] { host_->Wake(); })),
       host_(std::make_unique<Worker>(*this, "")),
       pool_size_(this->config.pool_threads) {

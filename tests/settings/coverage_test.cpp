@@ -26,9 +26,10 @@ TEST(SettingsCoverage, EveryFieldOfConfigIsASetting) {
   Config config;
   Settings settings;
   settings.AddConfig(config);
-  constexpr size_t kSections = 4;
+  constexpr size_t kSections = 5;
   EXPECT_EQ(settings.All().size(), FieldCount<Config>() - kSections + FieldCount<Limits>() + FieldCount<LogConfig>() +
-                                       FieldCount<TlsConfig>() + FieldCount<ProxyConfig>());
+                                       FieldCount<TlsConfig>() + FieldCount<ProxyConfig>() +
+                                       FieldCount<WebSocketConfig>());
 }
 
 TEST(SettingsCoverage, TheManualListsEverySettingWithItsDefault) {

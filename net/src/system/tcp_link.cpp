@@ -70,11 +70,15 @@ class TcpLink final : public Link, private ReadySet::Member {
 
 }  // namespace
 
-std::unique_ptr<Link> MakeTcpLink(AsioThread& thread, int descriptor, const boost::asio::ip::tcp::endpoint& remote) {
+Peer ToPeer(const boost::asio::ip::tcp::endpoint& endpoint) {
   namespace ip = boost::asio::ip;
-  const ip::address address = remote.address();
+  const ip::address address = endpoint.address();
   const ip::address_v6 mapped = address.is_v4() ? ip::make_address_v6(ip::v4_mapped, address.to_v4()) : address.to_v6();
-  return std::make_unique<TcpLink>(thread, descriptor, Peer{mapped.to_bytes(), remote.port()});
+  return {mapped.to_bytes(), endpoint.port()};
+}
+
+std::unique_ptr<Link> MakeTcpLink(AsioThread& thread, int descriptor, const boost::asio::ip::tcp::endpoint& remote) {
+  return std::make_unique<TcpLink>(thread, descriptor, ToPeer(remote));
 }
 
 }  // namespace troupe::net

@@ -17,7 +17,7 @@ using asio::ip::tcp;
 // Lives on the first network thread, for as long as an operation of its own is pending.
 class Acceptor : public std::enable_shared_from_this<Acceptor> {
  public:
-  Acceptor(const Url& url, std::vector<AsioThread*> threads)
+  Acceptor(const Url& url, std::vector<AsioThread*> threads, const std::function<LinkWrapper(bool)>& make_wrapper)
       : threads_(std::move(threads)), socket_(Io()), retry_(Io()) {
     asio::io_context resolving;
     const auto found = tcp::resolver(resolving).resolve(url.host, std::to_string(url.port), tcp::resolver::passive);
@@ -32,6 +32,7 @@ class Acceptor : public std::enable_shared_from_this<Acceptor> {
     socket_.bind(endpoint);
     socket_.listen(std::numeric_limits<int>::max());  // The kernel caps it at net.core.somaxconn.
     socket_.non_blocking(true);
+    wrap_ = std::make_shared<const LinkWrapper>(make_wrapper(ToPeer(endpoint).IsLoopback()));
   }
 
   asio::io_context& Io() { return threads_.front()->Io(); }
@@ -68,8 +69,8 @@ class Acceptor : public std::enable_shared_from_this<Acceptor> {
 
   void HandOver(int descriptor, const tcp::endpoint& remote) {
     AsioThread& thread = *threads_[next_thread_++ % threads_.size()];
-    asio::dispatch(thread.Io(), [&thread, link = MakeTcpLink(thread, descriptor, remote)]() mutable {
-      thread.OwnActor().OnAccepted(std::move(link));
+    asio::dispatch(thread.Io(), [&thread, wrap = wrap_, link = MakeTcpLink(thread, descriptor, remote)]() mutable {
+      thread.OwnActor().OnAccepted((*wrap)(thread, std::move(link)));
     });
   }
 
@@ -85,6 +86,7 @@ class Acceptor : public std::enable_shared_from_this<Acceptor> {
   }
 
   std::vector<AsioThread*> threads_;
+  std::shared_ptr<const LinkWrapper> wrap_;
   size_t next_thread_ = 0;
   tcp::acceptor socket_;
   asio::steady_timer retry_;
@@ -93,8 +95,7 @@ class Acceptor : public std::enable_shared_from_this<Acceptor> {
 
 class TcpListener final : public Listener {
  public:
-  TcpListener(const Url& url, std::vector<AsioThread*> threads)
-      : acceptor_(std::make_shared<Acceptor>(url, std::move(threads))), bound_(url) {
+  TcpListener(Url url, std::shared_ptr<Acceptor> acceptor) : acceptor_(std::move(acceptor)), bound_(std::move(url)) {
     bound_.port = acceptor_->Port();
   }
   TcpListener(const TcpListener&) = delete;
@@ -118,11 +119,14 @@ class TcpListener final : public Listener {
 
 }  // namespace
 
-std::unique_ptr<Listener> ListenTcp(const Url& url, std::vector<AsioThread*> threads) {
+std::unique_ptr<Listener> ListenTcp(const Url& url, std::vector<AsioThread*> threads,
+                                    const std::function<LinkWrapper(bool loopback_only)>& make_wrapper) {
   try {
-    return std::make_unique<TcpListener>(url, std::move(threads));
+    return std::make_unique<TcpListener>(url, std::make_shared<Acceptor>(url, std::move(threads), make_wrapper));
   } catch (const boost::system::system_error& error) {
     throw std::runtime_error("cannot listen on " + url.ToString() + ": " + error.code().message());
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error("cannot listen on " + url.ToString() + ": " + error.what());
   }
 }
 

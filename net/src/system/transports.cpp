@@ -1,11 +1,13 @@
 #include "transports.h"
 
-#include "tcp.h"
+#include <stdexcept>
+
+#include "streams.h"
 
 namespace troupe::net {
 
 Transport TransportFor(const Url& url) {
-  if (url.scheme == "tcp") return {ListenTcp, DialTcp};
+  if (url.scheme == "tcp" || url.scheme == "tls" || url.scheme.starts_with("ws")) return {ListenStream, DialStream};
   throw std::runtime_error("there is no transport for " + url.ToString());
 }
 

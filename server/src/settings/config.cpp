@@ -67,6 +67,26 @@ void AddLimits(Settings& settings, Limits& limits) {
   add.Positive("limits.mailbox_bytes", limits.mailbox_bytes, "The size of those messages");
 }
 
+void AddTransports(Settings& settings, Config& config) {
+  settings.Add("tls.certificate", config.tls.certificate, "The server's certificate chain, a PEM file");
+  settings.Add("tls.key", config.tls.key, "Its private key, a PEM file");
+  settings.Add("tls.ca", config.tls.ca, "The authorities that Connect trusts instead of the system's, a PEM file");
+
+  ProxyConfig& proxy = config.proxy;
+  settings.Add("proxy.trusted", proxy.trusted, "An address or CIDR range of a proxy to believe; may be repeated")
+      .Require([&proxy] { return std::ranges::all_of(proxy.trusted, IsAddressRange); },
+               "hold addresses, or ranges such as 10.0.0.0/8 with no bits set past the prefix");
+  settings.Add("proxy.protocol", proxy.protocol, "Trusted proxies begin each connection with a PROXY header")
+      .Require([&proxy] { return !proxy.protocol || !proxy.trusted.empty(); }, "be false while proxy.trusted is empty");
+  Adder{settings}.Choice("proxy.header", proxy.header, {"x-forwarded-for", "forwarded"},
+                         "Where trusted proxies name a WebSocket's client");
+
+  std::vector<std::string>& origins = config.websocket.origins;
+  settings.Add("websocket.origins", origins, "An origin whose web pages may connect, or *; may be repeated")
+      .Require([&origins] { return std::ranges::all_of(origins, IsOrigin); },
+               "hold * or origins such as https://example.com, with no path");
+}
+
 }  // namespace
 
 void Settings::AddConfig(Config& config) {
@@ -90,11 +110,7 @@ void Settings::AddConfig(Config& config) {
   add.Choice("log.format", config.log.format, {"text", "json"}, "The form of a line");
   add.Range("log.queue_lines", config.log.queue_lines, 1, kMostLogLines, "Lines waiting for standard output");
 
-  Add("tls.certificate", config.tls.certificate, "The server's certificate chain, a PEM file");
-  Add("tls.key", config.tls.key, "Its private key, a PEM file");
-  Add("tls.ca", config.tls.ca, "The authorities that Connect trusts instead of the system's, a PEM file");
-  Add("proxy.trusted", config.proxy.trusted, "An address or CIDR range of a proxy to believe; may be repeated");
-  Add("proxy.protocol", config.proxy.protocol, "Trusted proxies begin each connection with a PROXY header");
+  AddTransports(*this, config);
 }
 
 void Validate(const Config& config) {

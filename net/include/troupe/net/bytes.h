@@ -30,6 +30,9 @@ class Bytes {
     return data_ + std::exchange(end_, end_ + count);
   }
 
+  // Gives back the last `count` bytes.
+  void Shrink(size_t count) { end_ -= count; }
+
   void Append(std::string_view bytes) {
     if (!bytes.empty()) std::memcpy(Grow(bytes.size()), bytes.data(), bytes.size());
   }

@@ -13,13 +13,24 @@ struct TlsConfig {
 };
 
 struct ProxyConfig {
-  std::vector<std::string> trusted;  // Addresses and CIDR ranges whose word on a client's address is believed.
-  bool protocol = false;             // Whether they begin each connection with a PROXY header.
+  std::vector<std::string> trusted;        // Addresses and CIDR ranges whose word on a client's address is believed.
+  bool protocol = false;                   // Whether they begin each connection with a PROXY header.
+  std::string header = "x-forwarded-for";  // Or "forwarded": where they name the client in a WebSocket handshake.
+};
+
+struct WebSocketConfig {
+  // The web pages that may connect. If empty: any page, except that a listener on loopback admits only local ones.
+  std::vector<std::string> origins;
 };
 
 struct TransportConfig {
   TlsConfig tls;
   ProxyConfig proxy;
+  WebSocketConfig websocket;
 };
+
+// Whether the text is a valid item of ProxyConfig::trusted, and of WebSocketConfig::origins.
+bool IsAddressRange(const std::string& text);
+bool IsOrigin(const std::string& text);
 
 }  // namespace troupe

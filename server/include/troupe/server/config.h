@@ -31,6 +31,7 @@ struct Config {
   LogConfig log;
   TlsConfig tls;
   ProxyConfig proxy;
+  WebSocketConfig websocket;
 };
 
 }  // namespace troupe
