@@ -154,6 +154,12 @@ void Connection::OnShutdown() {
   if (state_ == State::kGreeting && !dialed_) Close(Lobby::ShuttingDown());
 }
 
+void Connection::AbandonDial() {
+  if (!dial_) return;
+  End(RecordKind::kFinished, {Code::kCancelled, {}});
+  Drop();
+}
+
 void Connection::CountClose(uint32_t code) {
   if (!std::exchange(close_counted_, true)) hub_.stats.closes.Add(code);
 }
@@ -208,12 +214,12 @@ void Connection::CheckBacklog(Instant now) {
   backlog_deadline_ = After(now, hub_.limits.outbound_grace);
 }
 
-// Pings go on while we are not listening, so that the peer does not find us silent.
+// Pings go on while we are not listening, so that the peer does not find us silent, and we find out if it has gone.
 void Connection::CheckSilence(Instant now) {
   // A Ping that is far overdue means that this thread was stalled, and the peer's frames may be waiting unread.
   const Instant ping_due = After(std::max(heard_, pinged_), hub_.limits.ping_after);
   if (now - ping_due > std::chrono::seconds(1)) heard_ += now - ping_due;
-  if (state_ == State::kOpen && reading_ && After(heard_, hub_.limits.silence_timeout) <= now) {
+  if (state_ == State::kOpen && (reading_ || link_->Broken()) && After(heard_, hub_.limits.silence_timeout) <= now) {
     const Status status{Code::kDeadlineExceeded, "the connection has been silent for too long"};
     End(RecordKind::kFinished, status);
     Close(status);

@@ -40,6 +40,7 @@ class Connection final : public LinkEvents, public DeadlineEntry {
   bool WriteUnreliable(std::string_view frame) { return state_ == State::kOpen && link_->WriteUnreliable(frame); }
   void OnDeadline();
   void OnShutdown();
+  void AbandonDial();
 
   // Closes at once to give back the memory that the peer is holding.
   void Evict(const char* why);

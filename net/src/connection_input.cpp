@@ -21,10 +21,8 @@ void Connection::OnBytes(std::string_view bytes) {
     ConsumeUnframed();
   }
   if (unframed_.Empty()) bytes.remove_prefix(Consume(bytes));
-  if (state_ < State::kEnded && !bytes.empty()) {
-    KeepUnframed(bytes);
-    hub_.EnforceUnframedBudget();
-  }
+  if (state_ < State::kEnded) KeepUnframed(bytes);
+  hub_.EnforceUnframedBudget();
   UpdateReading();
 }
 

@@ -40,10 +40,10 @@ void Hub::PostDial(DialRequest request) {
   own_thread_->Wake();
 }
 
-void Hub::PostShutdown() {
+void Hub::PostToAll(void (Connection::*action)()) {
   {
     const std::scoped_lock lock(mutex_);
-    inbox_.shutdown = true;
+    inbox_.actions.push_back(action);
   }
   own_thread_->Wake();
 }
@@ -108,10 +108,12 @@ void Hub::TakeInbox() {
 
   for (DialRequest& request : taken_.dials) Create().Dial(std::move(request));
   taken_.dials.clear();
-  if (!std::exchange(taken_.shutdown, false)) return;
-  for (const Slot& slot : slots_) {
-    if (slot.connection) slot.connection->OnShutdown();
+  for (const auto action : taken_.actions) {
+    for (const Slot& slot : slots_) {
+      if (slot.connection) (*slot.connection.*action)();
+    }
   }
+  taken_.actions.clear();
 }
 
 void Hub::Apply(const Record& record) {

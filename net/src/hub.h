@@ -33,7 +33,8 @@ class Hub final : public NetActor {
   // Any thread.
   void Post(Batch batch);
   void PostDial(DialRequest request);
-  void PostShutdown();
+  // Calls `action` on every connection, after what has been posted so far.
+  void PostToAll(void (Connection::*action)());
   NetThread& OwnThread() { return *own_thread_; }
 
   Instant Step() override;
@@ -63,7 +64,7 @@ class Hub final : public NetActor {
   struct Inbox {
     std::vector<Batch> batches;
     std::vector<DialRequest> dials;
-    bool shutdown = false;
+    std::vector<void (Connection::*)()> actions;
   };
 
   struct Slot {

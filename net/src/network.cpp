@@ -36,11 +36,17 @@ std::unique_ptr<Listener> Network::Listen(const Url& url) {
 
 void Network::SetGates(std::vector<std::shared_ptr<Sink>> gates) { lobby_->SetGates(std::move(gates)); }
 
+void Network::RemoveGate(const Sink& gate) { lobby_->ForgetGate(gate); }
+
 void Network::Dial(DialRequest request) { hubs_[next_dialer_++ % hubs_.size()]->PostDial(std::move(request)); }
 
 void Network::BeginShutdown() {
   lobby_->BeginShutdown();
-  for (const auto& hub : hubs_) hub->PostShutdown();
+  for (const auto& hub : hubs_) hub->PostToAll(&Connection::OnShutdown);
+}
+
+void Network::AbandonDials() {
+  for (const auto& hub : hubs_) hub->PostToAll(&Connection::AbandonDial);
 }
 
 bool Network::Idle() const { return lobby_->Idle(); }

@@ -34,7 +34,8 @@ void Lanes::Receive(SessionState& session, std::string_view frames) {
     frames.remove_prefix(frame.whole.size());
     if (StartsHandler(frame.kind)) {
       scene_.ResumeSettled();
-      if (!Admit(session, frame, scene_.worker.Now() < until)) credit -= frame.whole.size();
+      // A server's pushes are not put off to another turn, where the reply that follows them would overtake them.
+      if (!Admit(session, frame, session.dialed || scene_.worker.Now() < until)) credit -= frame.whole.size();
     } else if (frame.kind == FrameKind::kCancel) {
       Cancel(session, frame.call);
     } else {
@@ -78,6 +79,10 @@ bool Lanes::Admit(SessionState& session, const Frame& frame, bool in_turn) {
 
 // These do not wait for the limit on running handlers, since the handlers may all be waiting for them.
 bool Lanes::AdmitNested(SessionState& session, const HandlerEntry& entry, const Frame& frame) {
+  if (!session.running.empty() && session.running.front().lane == kEveryLane && !session.dialed) {
+    Refuse(session, frame, {Code::kFailedPrecondition, "no request is served until the connect hooks have ended"});
+    return true;
+  }
   const size_t earlier = session.waiting ? session.waiting->nested.size() : 0;
   if (session.running_handlers + earlier >= 2 * scene_.limits.running_handlers) {
     Refuse(session, frame, {Code::kResourceExhausted, "too many nested requests"});

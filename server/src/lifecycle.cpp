@@ -19,6 +19,7 @@ Instant EndOf(Phase phase, Instant start, std::chrono::milliseconds timeout) {
 void Lifecycle::RequestClose() {
   if (std::exchange(close_requested_, true)) return;
   scene_.runtime.FreeName(*scene_.mailbox);
+  scene_.runtime.Network().RemoveGate(*scene_.mailbox);
   scene_.WakeIfAsleep();
 }
 
@@ -62,8 +63,11 @@ void Lifecycle::BeginClosingAlone() {
 }
 
 void Lifecycle::Enter(Phase phase) {
-  if (phase == Phase::kClosed && phase_ == Phase::kStopping && Busy()) {
-    spdlog::error("out of time to close; cutting off these flows:\n{}", scene_.world.Dump());
+  // A Server's Scene skips phases only if its thread was held up for all of their time. A Client's always does.
+  const bool skips_hooks = phase_ < Phase::kStopping;
+  if (phase == Phase::kClosed && (skips_hooks ? !scene_.runtime.IsClient() : Busy())) {
+    spdlog::error("out of time to close; {}cutting off these flows:\n{}",
+                  skips_hooks ? "skipping the stop hooks and " : "", scene_.world.Dump());
     if (requested_ != Phase::kRunning) scene_.runtime.NoteCutOff();
   }
   if (phase == Phase::kClosed) {

@@ -194,6 +194,7 @@ bool Runtime::Shutdown(Phase first) {
     for (const auto& scene : Scenes()) spdlog::error("the Scene '{}' is stuck, and did not close", scene->name);
     return false;
   }
+  network_->AbandonDials();
   // A client's last messages matter as much as any; a server has already waited for its answers to be written.
   const Instant linger = IsClient() || platform.Now() >= deadline ? deadline : platform.Now() + kLastWords;
   host_->RunUntil([this] { return network_->Idle(); },

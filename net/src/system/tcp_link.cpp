@@ -33,6 +33,7 @@ class TcpLink final : public Link, private ReadySet::Member {
     return sent;
   }
 
+  bool Broken() const override { return broken_; }
   void ShutdownWrite() override { shutdown(descriptor_, SHUT_WR); }
   Peer RemotePeer() const override { return peer_; }
 

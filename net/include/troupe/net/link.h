@@ -39,6 +39,8 @@ class Link {
   // Sends one Message frame beside the stream: at most once, and never after a newer one of its type. False if the
   // transport cannot do that for this frame, which then goes in the stream.
   virtual bool WriteUnreliable(std::string_view /*frame*/) { return false; }
+  // Whether a Write has found that the peer is gone.
+  virtual bool Broken() const { return false; }
   // Ends the outgoing stream after what Write has taken. It may be called again.
   virtual void ShutdownWrite() = 0;
   // Whether destroying the link now would lose nothing that Write has taken. If not, OnWritable follows when it is so.

@@ -49,11 +49,14 @@ class Network {
   std::unique_ptr<Listener> Listen(const Url& url);
   // New clients go to the gates in turn.
   void SetGates(std::vector<std::shared_ptr<Sink>> gates);
+  void RemoveGate(const Sink& gate);
   // The sink gets one kConnected or kDialFailed.
   void Dial(DialRequest request);
 
   // Turns away whoever has not yet reached a gate.
   void BeginShutdown();
+  // Gives up the dials that have had no Welcome.
+  void AbandonDials();
   bool Idle() const;
 
   size_t Threads() const { return hubs_.size(); }
