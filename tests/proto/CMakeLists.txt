@@ -1,0 +1,1 @@
+troupe_add_tests(proto LINK troupe_test_support)
