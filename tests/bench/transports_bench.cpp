@@ -1,0 +1,346 @@
+// Each transport beside TCP. Usage: bench-transports [SHAPE...] [SCHEME...]. Exits 1 if a target is missed.
+//
+// The server is a fresh process on one core, and the load comes from another core. The load pays for TLS and WebSocket
+// too, so the rate alone might compare load generators. The share is therefore of messages per second of the
+// server's own CPU time, and the load is written straight on links, with no Scene or protobuf, to keep the server busy.
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <troupe/net/bytes.h>
+#include <troupe/net/platform.h>
+#include <troupe/proto/frame.h>
+#include <troupe/server.h>
+
+#include <algorithm>
+#include <csignal>
+#include <deque>
+#include <future>
+#include <map>
+#include <set>
+#include <thread>
+
+#include "support/certificates.h"
+#include "transports_bench.pb.h"
+
+namespace troupe {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct Scheme {
+  std::string name;
+  double target;  // The least share of TCP; 0 for none.
+};
+const std::vector<Scheme> kSchemes = {{"tcp", 0}, {"ws", 0.8}, {"tls", 0.6}, {"wss", 0}};
+
+// Every player keeps `window` messages of 32 bytes in flight: calls, or with rooms, broadcasts that come back to it.
+struct Shape {
+  std::string name;
+  uint32_t players;
+  uint32_t window;
+  uint32_t room_size;
+};
+const std::vector<Shape> kShapes = {{"many", 1000, 1, 0}, {"pipe", 64, 64, 0}, {"room", 1000, 1, 50}};
+
+constexpr int kRounds = 3;
+constexpr auto kWarmUp = 200ms;
+constexpr auto kRun = 600ms;
+
+void Require(bool holds, std::string_view failure) {
+  if (holds) return;
+  fmt::print(stderr, "bench-transports: {}\n", failure);
+  std::_Exit(2);
+}
+
+void PinTo(int cpu) {
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  CPU_SET(cpu, &set);
+  Require(sched_setaffinity(0, sizeof set, &set) == 0, "cannot choose a core");
+}
+
+std::vector<int> AllowedCpus() {
+  cpu_set_t set;
+  std::vector<int> cpus;
+  Require(sched_getaffinity(0, sizeof set, &set) == 0, "cannot list the cores");
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &set)) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+void SetUp(Scene& scene) {
+  auto& rooms = scene.Emplace<std::map<uint32_t, Group>>();
+  scene.On([](Session, const bench::Echo& echo) -> FlowTask<bench::Echo> { co_return echo; });
+  scene.On([&rooms](Session session, const bench::Join& join) {
+    (session.Data<Group*>() = &rooms[join.room()])->Add(session);
+    return join;
+  });
+  scene.On([](Session session, const bench::Say& say) {
+    bench::Echo said;
+    said.set_payload(say.payload());
+    session.Data<Group*>()->Broadcast(said).value();
+  });
+}
+
+// Make it while this process has one thread.
+class ServerProcess {
+ public:
+  ServerProcess(const Config& config, int cpu) {
+    std::array<int, 2> ends{};
+    Require(pipe(ends.data()) == 0, "cannot make a pipe");
+    pid_ = fork();
+    Require(pid_ >= 0, "cannot fork");
+    if (pid_ == 0) Serve(config, cpu, ends[1]);
+    close(ends[1]);
+    url_ = net::Url::Parse(config.listen.front());
+    Require(read(ends[0], &url_.port, sizeof url_.port) > 0, "the server did not start");
+    close(ends[0]);
+  }
+  ServerProcess(const ServerProcess&) = delete;
+  ServerProcess& operator=(const ServerProcess&) = delete;
+  ~ServerProcess() {
+    kill(pid_, SIGKILL);
+    waitpid(pid_, nullptr, 0);
+  }
+
+  const net::Url& Url() const { return url_; }
+
+  double CpuSeconds() const {
+    clockid_t clock{};
+    timespec used{};
+    Require(clock_getcpuclockid(pid_, &clock) == 0 && clock_gettime(clock, &used) == 0, "the server has gone");
+    return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
+  }
+
+ private:
+  [[noreturn]] static void Serve(const Config& config, int cpu, int port_pipe) noexcept {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    PinTo(cpu);
+    Server server(config);
+    server.AddScene("echo", SetUp);
+    server.Start();
+    const uint16_t port = net::Url::Parse(server.Urls().front()).port;
+    Require(write(port_pipe, &port, sizeof port) > 0, "cannot report the port");
+    std::_Exit(server.Run());
+  }
+
+  pid_t pid_;
+  net::Url url_;
+};
+
+// A closed loop of players on one network thread. It checks every payload that comes back.
+class Load final : public net::NetActor {
+ public:
+  Load(Shape shape, net::Url url, const Config& config)
+      : shape_(std::move(shape)), url_(std::move(url)), transport_{config.tls} {
+    thread_ = net::SystemPlatform().StartNetThread("load", *this);
+    auto all_joined = all_joined_.get_future();
+    started_ = true;
+    thread_->Wake();
+    Require(all_joined.wait_for(60s) == std::future_status::ready, "not every player joined");
+  }
+  ~Load() { thread_.reset(); }
+
+  uint64_t Received() const { return received_.load(std::memory_order_relaxed); }
+
+ private:
+  class Player final : public net::LinkEvents {
+   public:
+    Player(Load& load, uint32_t index) : load_(load), index_(index) {
+      bench::Echo echo;  // Say has the same encoding.
+      echo.set_payload(std::string(28, 'x') + std::string(reinterpret_cast<const char*>(&index), sizeof index));
+      body_ = echo.SerializeAsString();
+      dialing_ = load.thread_->Dial(load.url_, "", std::bind_front(&Player::OnDialed, this));
+    }
+
+    void Begin() {
+      for (uint32_t i = 0; i < load_.shape_.window; ++i) Speak();
+      OnWritable();
+    }
+
+   private:
+    uint32_t RoomOf(uint32_t index) const { return index / std::max(load_.shape_.room_size, 1U); }
+    void Queue(const OutFrame& frame) { frame.WriteTo(unsent_.Grow(frame.Total())); }
+
+    void OnDialed(std::unique_ptr<net::Link> link, const std::string& error) {
+      Require(link != nullptr, error);
+      link_ = std::move(link);
+      link_->Start(*this);
+      bench::Join join;
+      join.set_room(RoomOf(index_));
+      Queue(OutFrame({FrameKind::kHello}, "\x08\x01"));
+      Queue(OutFrame({FrameKind::kRequest, TypeIdOf<bench::Join>(), ++calls_}, join));
+      OnWritable();
+    }
+
+    void Speak() {
+      if (load_.shape_.room_size != 0) return Queue(OutFrame({FrameKind::kMessage, TypeIdOf<bench::Say>()}, body_));
+      Queue(OutFrame({FrameKind::kRequest, TypeIdOf<bench::Echo>(), ++calls_}, body_));
+    }
+
+    void OnBytes(std::string_view bytes) override {
+      if (!unframed_.empty()) bytes = unframed_.append(bytes);
+      while (bytes.size() >= kFrameHeadBytes && bytes.size() >= FrameHead(bytes.data()).Total()) {
+        const Frame frame(bytes.data());
+        OnFrame(frame);
+        bytes.remove_prefix(frame.whole.size());
+      }
+      unframed_ = std::string(bytes);
+      OnWritable();
+    }
+
+    void OnFrame(const Frame& frame) {
+      if (frame.kind == FrameKind::kWelcome) return;
+      if (frame.kind == FrameKind::kPing) return Queue(OutFrame({FrameKind::kPong}, frame.body));
+      Require(frame.kind == FrameKind::kResponse || frame.kind == FrameKind::kMessage, "the server refused something");
+      if (!std::exchange(joined_, true)) return load_.OnJoined();
+      const std::string_view common(body_.data(), body_.size() - sizeof index_);
+      Require(frame.body.size() == body_.size() && frame.body.starts_with(common), "a payload changed");
+      const uint32_t sender = ReadU32(&frame.body[common.size()]);
+      Require(sender == index_ || RoomOf(sender) == RoomOf(index_), "a payload reached the wrong player");
+      load_.received_.store(load_.Received() + 1, std::memory_order_relaxed);
+      if (sender == index_) Speak();
+    }
+
+    void OnWritable() override {
+      if (unsent_.Empty()) return;
+      const size_t sent = link_->Write(unsent_.View());
+      sent == unsent_.Size() ? unsent_.Clear() : unsent_.Consume(sent);
+    }
+
+    void OnUnreliable(std::string_view /*frame*/) override {}
+    void OnEnd(bool /*clean*/) override { Require(false, "the server closed a connection"); }
+
+    Load& load_;
+    uint32_t index_;
+    uint32_t calls_ = 0;
+    bool joined_ = false;
+    std::string body_;
+    std::string unframed_;
+    net::Bytes unsent_;
+    std::unique_ptr<net::Dialing> dialing_;
+    std::unique_ptr<net::Link> link_;
+  };
+
+  Instant Step() override {
+    constexpr uint32_t kMostJoining = 64;
+    while (started_ && players_.size() < std::min(shape_.players, joined_ + kMostJoining)) {
+      players_.emplace_back(*this, static_cast<uint32_t>(players_.size()));
+    }
+    return kNever;
+  }
+
+  void OnJoined() {
+    if (++joined_ < shape_.players) return;
+    for (Player& player : players_) player.Begin();
+    all_joined_.set_value();
+  }
+
+  void OnAccepted(std::unique_ptr<net::Link> /*link*/) override {}
+  void OnStop() override { players_.clear(); }
+  const Limits& OwnLimits() const override { return limits_; }
+  const TransportConfig& Transport() const override { return transport_; }
+
+  const Shape shape_;
+  const net::Url url_;
+  const Limits limits_;
+  const TransportConfig transport_;
+  std::deque<Player> players_;
+  uint32_t joined_ = 0;
+  std::promise<void> all_joined_;
+  std::atomic<bool> started_ = false;
+  std::atomic<uint64_t> received_ = 0;
+  std::unique_ptr<net::NetThread> thread_;
+};
+
+struct Sample {
+  double per_second = 0;
+  double per_cpu_second = 0;
+};
+
+Sample Measure(const Shape& shape, const std::string& scheme, Config config, int server_cpu) {
+  config.listen = {scheme + "://127.0.0.1:0"};
+  const ServerProcess server(config, server_cpu);
+  const Load load(shape, server.Url(), config);
+  std::this_thread::sleep_for(kWarmUp);
+  const Instant start = std::chrono::steady_clock::now();
+  const double cpu_before = server.CpuSeconds();
+  const uint64_t before = load.Received();
+  std::this_thread::sleep_for(kRun);
+  const auto count = static_cast<double>(load.Received() - before);
+  Require(count > 0, "nothing came back");
+  return {count / ToSeconds(std::chrono::steady_clock::now() - start), count / (server.CpuSeconds() - cpu_before)};
+}
+
+double Median(const auto& of_round) {
+  std::array<double, kRounds> values{};
+  for (int round = 0; round < kRounds; ++round) values[round] = of_round(round);
+  std::ranges::sort(values);
+  return values[kRounds / 2];
+}
+
+// The schemes take turns, so that a change in the machine's speed reaches all of them.
+bool Compare(const Shape& shape, const std::vector<Scheme>& schemes, const Config& config, int server_cpu) {
+  std::map<std::string, std::array<Sample, kRounds>> samples;
+  for (int round = 0; round < kRounds; ++round) {
+    for (const Scheme& scheme : schemes) samples[scheme.name][round] = Measure(shape, scheme.name, config, server_cpu);
+  }
+  bool met = true;
+  for (const Scheme& scheme : schemes) {
+    const auto& own = samples[scheme.name];
+    const auto& tcp = samples["tcp"];
+    const double share = Median([&](int i) { return own[i].per_cpu_second / tcp[i].per_cpu_second; });
+    fmt::print("{:6}{:7}{:12.0f}{:12.0f}%{:12.0f}%{:17.0f}%{}{}\n", shape.name, scheme.name,
+               Median([&](int i) { return own[i].per_second; }),
+               100 * Median([&](int i) { return own[i].per_second / tcp[i].per_second; }),
+               100 * Median([&](int i) { return own[i].per_second / own[i].per_cpu_second; }), 100 * share,
+               scheme.target > 0 ? fmt::format("  target {:.0f}%", 100 * scheme.target) : "",
+               share < scheme.target ? " MISSED" : "");
+    met = met && share >= scheme.target;
+  }
+  std::fflush(stdout);
+  return met;
+}
+
+// Takes out of `words` the items that they name; all of the items if they name none.
+template <class Item>
+std::vector<Item> Choose(const std::vector<Item>& items, std::set<std::string>& words) {
+  std::vector<Item> chosen;
+  for (const Item& item : items) {
+    if (words.erase(item.name) != 0) chosen.push_back(item);
+  }
+  return chosen.empty() ? items : chosen;
+}
+
+int Main(std::set<std::string> words) {
+  const std::vector<Shape> shapes = Choose(kShapes, words);
+  std::vector<Scheme> schemes = Choose(kSchemes, words);
+  if (schemes.front().name != "tcp") schemes.insert(schemes.begin(), kSchemes.front());
+  Require(words.empty(), "the arguments are shapes (many, pipe, room) and URL schemes");
+
+  const std::vector<int> cpus = AllowedCpus();
+  Require(cpus.size() >= 2, "this needs two cores");
+  PinTo(cpus[1]);
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  spdlog::set_level(spdlog::level::warn);
+
+  TestAuthority authority;
+  Config config;
+  config.tls = authority.Issue();
+  config.limits.frames_per_second = 0;
+  fmt::print("{:13}{:>12}{:>13}{:>13}{:>18}\n", "", "messages/s", "of TCP", "server busy", "of TCP, per CPU");
+  std::fflush(stdout);
+  bool met = true;
+  for (const Shape& shape : shapes) met = Compare(shape, schemes, config, cpus[0]) && met;
+  return met ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace troupe
+
+int main(int argc, char** argv) { return troupe::Main({argv + 1, argv + argc}); }
