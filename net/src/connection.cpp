@@ -1,7 +1,5 @@
 #include "connection.h"
 
-#include <troupe/wire.pb.h>
-
 #include "hub.h"
 #include "lobby.h"
 
@@ -12,47 +10,13 @@ Connection::~Connection() {
   if (in_lobby_) hub_.lobby.Leave(peer_);
 }
 
-void Connection::Attach(std::unique_ptr<Link> link) {
-  link_ = std::move(link);
-  peer_ = link_->RemotePeer();
-  heard_ = hub_.Now();
-  hub_.lobby.LinkOpened();
-  hub_.stats.connections.Add();
-  link_->Start(*this);
+void Connection::TellBytes(RecordKind kind, uint32_t extra, std::string_view payload) {
+  hub_.BatchOf(*route_).Add(kind, id, extra, payload);
 }
 
-void Connection::Accept(std::unique_ptr<Link> link) {
-  Attach(std::move(link));
-  hub_.stats.accepted.Add();
-  if (link_->IsProxied()) peer_ = Peer::Loopback();  // Until Hello: all of a proxy's clients have its address.
-  if (const auto refusal = hub_.lobby.Enter(peer_)) {
-    // Closing with the Hello unread resets the link and may lose the Close, so a few stay until the peer has read it.
-    constexpr size_t kMostTurnedAway = 32;
-    turned_away_ = true;
-    Close(*refusal);
-    if (++hub_.turned_away > kMostTurnedAway) Drop();
-    return;
-  }
-  in_lobby_ = true;
-  phase_deadline_ = After(heard_, hub_.limits.hello_timeout);
-  Schedule();
-}
-
-void Connection::Dial(DialRequest request) {
-  dialed_ = true;
-  route_ = &hub_.OpenRoute(std::move(request.sink));
-  phase_deadline_ = After(hub_.Now(), hub_.limits.hello_timeout);
-  Schedule();
-  auto on_dialed = [this, token = std::move(request.token)](std::unique_ptr<Link> link, const std::string& error) {
-    if (state_ != State::kGreeting) return;
-    if (!link) return End(RecordKind::kFinished, {Code::kUnavailable, error});
-    Attach(std::move(link));
-    wire::Hello hello;
-    hello.set_version(kWireVersion);
-    hello.set_token(token);
-    WriteControl({FrameKind::kHello}, hello.SerializeAsString());
-  };
-  dial_ = std::make_unique<PendingDial>(hub_.OwnThread().Dial(request.url, request.source, on_dialed), request.ticket);
+void Connection::Send(std::string_view frames) {
+  if (resume_ && !resume_->last_word) Keep(frames);
+  Write(frames);
 }
 
 void Connection::WriteControl(FrameFields fields, std::string_view body) {
@@ -61,7 +25,7 @@ void Connection::WriteControl(FrameFields fields, std::string_view body) {
 }
 
 void Connection::Write(std::string_view frames) {
-  if (state_ >= State::kClosing) return;
+  if (state_ >= State::kClosing || !link_) return;
   const size_t sent = unsent_.Empty() ? link_->Write(frames) : 0;
   hub_.stats.sent_bytes.Add(sent);
   if (sent == frames.size()) return;
@@ -102,12 +66,18 @@ void Connection::AfterWrite() {
 void Connection::End(RecordKind how, const Status& status) {
   if (state_ >= State::kEnded) return;
   CountClose(status.code);
-  if (state_ == State::kGreeting) {
-    if (dial_) hub_.BatchOf(*route_).Add(RecordKind::kDialFailed, id, dial_->ticket, EncodeStatus(status));
-    if (route_ != nullptr) hub_.CloseRoute(*std::exchange(route_, nullptr));
-    return how == RecordKind::kFault && link_ ? Close(status) : Drop();
+  if (dial_ || route_ == nullptr) {
+    Connection* resumed = dial_ ? hub_.Find(dial_->resumes) : nullptr;
+    if (route_ != nullptr) {
+      TellBytes(RecordKind::kDialFailed, dial_->request.ticket, EncodeStatus(status));
+      hub_.CloseRoute(*std::exchange(route_, nullptr));
+    }
+    how == RecordKind::kFault&& link_ ? Close(status) : Drop();
+    if (resumed != nullptr) resumed->OnRedialFailed(status);
+    return;
   }
-  hub_.BatchOf(*route_).Add(how, id, 0, EncodeStatus(status));
+  TellBytes(how, 0, EncodeStatus(status));
+  EndResumption();
   state_ = State::kEnded;
   hold_ = Hold::kNone;
   phase_deadline_ = kNever;
@@ -117,8 +87,11 @@ void Connection::End(RecordKind how, const Status& status) {
 
 void Connection::Close(const Status& status, bool patient) {
   if (state_ >= State::kClosing) return;
-  if (!link_) return Drop();
+  hub_.WriteGathered(*this);
   CountClose(status.code);
+  if (resume_ && !resume_->last_word) resume_->last_word = status;
+  if (state_ == State::kDetached) return;
+  if (!link_) return Drop();
   WriteControl({FrameKind::kClose}, EncodeStatus(status));
   state_ = State::kClosing;
   hold_ = Hold::kNone;
@@ -135,11 +108,15 @@ void Connection::Evict(const char* why) {
   if (state_ == State::kClosing) return Drop();
   const Status status{Code::kResourceExhausted, why};
   hub_.WriteGathered(*this);
+  ShedUnsent();
+  End(RecordKind::kFault, status);
+  Close(status);
+}
+
+void Connection::ShedUnsent() {
   hub_.stats.outbound_backlog_bytes.Subtract(unsent_.Size());
   unsent_.Shed();
   hub_.stats.outbound_backlog_bytes.Add(unsent_.Size());
-  End(RecordKind::kFault, status);
-  Close(status);
 }
 
 void Connection::Release() {
@@ -164,13 +141,21 @@ void Connection::CountClose(uint32_t code) {
   if (!std::exchange(close_counted_, true)) hub_.stats.closes.Add(code);
 }
 
-void Connection::Drop() {
-  if (state_ == State::kGone) return;
-  state_ = State::kGone;
+void Connection::LetGoOfLink() {
+  if (link_) hub_.Bury(std::exchange(link_, {}));
   hold_ = Hold::kNone;
+  backlog_deadline_ = kNever;
   DropUnframed(unframed_.Size());
   hub_.stats.outbound_backlog_bytes.Subtract(unsent_.Size());
   unsent_ = {};
+}
+
+void Connection::Drop() {
+  if (state_ == State::kGone) return;
+  EndResumption();
+  state_ = State::kGone;
+  LetGoOfLink();
+  if (std::exchange(guest_, false)) --hub_.guests;
   hub_.deadlines.Set(*this, kNever);
   hub_.ReapLater(id);
 }
@@ -178,12 +163,6 @@ void Connection::Drop() {
 bool Connection::Reap() {
   if (state_ != State::kGone) return false;
   dial_.reset();
-  if (link_) {
-    link_.reset();
-    if (turned_away_) --hub_.turned_away;
-    hub_.stats.connections.Subtract();
-    hub_.lobby.LinkClosed();
-  }
   return route_ == nullptr;
 }
 
@@ -191,8 +170,11 @@ void Connection::OnDeadline() {
   const Instant now = hub_.Now();
   if (phase_deadline_ <= now) {
     phase_deadline_ = kNever;
-    if (state_ == State::kClosing) return Drop();
-    if (state_ == State::kGreeting) {
+    if (state_ == State::kClosing) {
+      if (!Detach()) Drop();
+    } else if (state_ == State::kDetached) {
+      GiveUp({Code::kSessionGone, "the connection was lost, and not resumed in time"});
+    } else if (state_ == State::kGreeting) {
       End(RecordKind::kFault, {Code::kDeadlineExceeded, dialed_ ? "no Welcome came in time" : "no Hello came in time"});
     } else if (hold_ == Hold::kRate) {
       rate_.Refill(now, hub_.limits);
@@ -201,6 +183,8 @@ void Connection::OnDeadline() {
     }
   }
   if (backlog_deadline_ <= now) CheckBacklog(now);
+  if (resume_) OnResumeDeadline(now);
+  if (state_ == State::kOpen && time_due_ <= now) AskTime(now);
   if (state_ == State::kOpen || state_ == State::kEnded) CheckSilence(now);
   Schedule();
 }
@@ -220,6 +204,7 @@ void Connection::CheckSilence(Instant now) {
   const Instant ping_due = After(std::max(heard_, pinged_), hub_.limits.ping_after);
   if (now - ping_due > std::chrono::seconds(1)) heard_ += now - ping_due;
   if (state_ == State::kOpen && (reading_ || link_->Broken()) && After(heard_, hub_.limits.silence_timeout) <= now) {
+    if (Detach()) return;
     const Status status{Code::kDeadlineExceeded, "the connection has been silent for too long"};
     End(RecordKind::kFinished, status);
     Close(status);
@@ -232,6 +217,8 @@ void Connection::CheckSilence(Instant now) {
 Instant Connection::NextDeadline() const {
   if (state_ == State::kGone) return kNever;
   Instant next = std::min(phase_deadline_, backlog_deadline_);
+  if (resume_) next = std::min({next, resume_->ack_due, resume_->redial_due});
+  if (state_ == State::kOpen) next = std::min(next, time_due_);
   if (state_ == State::kOpen || state_ == State::kEnded) {
     next = std::min(next, After(std::max(heard_, pinged_), hub_.limits.ping_after));
   }

@@ -9,7 +9,13 @@
 
 #include "backlog.h"
 #include "gather.h"
+#include "held_link.h"
 #include "rate_limiter.h"
+#include "resumption.h"
+
+namespace troupe::wire {
+class Hello;
+}
 
 namespace troupe::net {
 
@@ -17,7 +23,7 @@ class Hub;
 struct Route;
 
 // The wire protocol and the limits of one link, on its network thread. It does no IO of its own: it is handed bytes,
-// records and time. connection_input.cpp has what arrives; connection.cpp has what leaves, and the life cycle.
+// records and time. connection.cpp has what leaves and the life cycle; the other connection_*.cpp files have the rest.
 class Connection final : public LinkEvents, public DeadlineEntry {
  public:
   Connection(Hub& hub, ConnectionId id) : id(id), hub_(hub) {}
@@ -33,10 +39,12 @@ class Connection final : public LinkEvents, public DeadlineEntry {
   void Credit(size_t bytes);
   void SetAwaited(bool awaited);
   void Close(const Status& status, bool patient = false);
+  void Reconnect(std::string_view url);
   void Release();
 
-  // Whole frames.
-  void Write(std::string_view frames);
+  // Whole reliable frames.
+  void Send(std::string_view frames);
+  bool Welcomed() const { return welcomed_; }
   bool WriteUnreliable(std::string_view frame) { return state_ == State::kOpen && link_->WriteUnreliable(frame); }
   void OnDeadline();
   void OnShutdown();
@@ -47,7 +55,7 @@ class Connection final : public LinkEvents, public DeadlineEntry {
   size_t UnsentBytes() const { return unsent_.Size(); }
   size_t UnframedBytes() const { return unframed_.Size(); }
 
-  // Outside any event: destroys a dead link. True if nothing needs this object any more.
+  // Outside any event. True if nothing needs this object any more.
   bool Reap();
 
   void OnBytes(std::string_view bytes) override;
@@ -61,10 +69,11 @@ class Connection final : public LinkEvents, public DeadlineEntry {
  private:
   enum class State : uint8_t {
     kGreeting,  // Waiting for Hello; if dialed, for a link and then Welcome.
-    kKnocking,  // The Scene has the Hello and has not yet answered.
+    kKnocking,  // The greeting has come, and waits for the Scene or for the session that it resumes.
     kOpen,
-    kEnded,    // No more input. The Scene may still answer.
-    kClosing,  // Close is written or queued.
+    kDetached,  // Resumable, and without a link.
+    kEnded,     // No more input. The Scene may still answer.
+    kClosing,   // Close is written or queued.
     kGone,
   };
 
@@ -74,7 +83,9 @@ class Connection final : public LinkEvents, public DeadlineEntry {
 
   struct PendingDial {
     std::unique_ptr<Dialing> attempt;
-    uint32_t ticket = 0;
+    DialRequest request;
+    Instant greeted;
+    ConnectionId resumes = 0;
   };
 
   size_t Consume(std::string_view bytes);
@@ -85,12 +96,46 @@ class Connection final : public LinkEvents, public DeadlineEntry {
   Verdict Judge(FrameKind kind, size_t waiting);
   void Handle(const Frame& frame);
   void Refuse(const Frame& frame);
-  void OnHello(std::string_view body);
-  void OnWelcome();
   void Forward(std::string_view frames);
+  void Deliver(std::string_view frames);
   void UpdateReading();
 
   void Attach(std::unique_ptr<Link> link);
+  void OnHello(std::string_view body);
+  void WriteWelcome();
+  void StartDial(const Url& url, const std::string& source, wire::Hello& hello);
+  void OnWelcome(std::string_view body);
+  void AskTime(Instant now);
+  void OnTime(std::string_view body);
+
+  void BecomeResumable(std::chrono::milliseconds grace);
+  void EndResumption();
+  void RotateToken();
+  void Keep(std::string_view frames);
+  bool Forget(uint64_t position);
+  void CountReceived(size_t bytes);
+  void WriteAck();
+  void OnAck(std::string_view body);
+  bool Detach();
+  void GiveUp(const Status& status);
+  void OnResumeDeadline(Instant now);
+  void PlanRedial();
+  void Redial();
+  void OnRedialFailed(const Status& status);
+  void BeginTakeover(std::string_view greeting);
+  void HandToServer(std::string_view greeting);
+  void HandToClient(std::string_view greeting);
+  bool CanReplayFrom(uint64_t position);
+  void TakeLinkOf(Connection& fresh);
+
+  template <class T>
+  void Tell(RecordKind kind, uint32_t extra, const T& payload) {
+    TellBytes(kind, extra, {reinterpret_cast<const char*>(&payload), sizeof payload});
+  }
+  void TellBytes(RecordKind kind, uint32_t extra, std::string_view payload);
+  void Write(std::string_view frames);
+  void ShedUnsent();
+  void LetGoOfLink();
   void WriteControl(FrameFields fields, std::string_view body = {});
   void AfterWrite();
   void End(RecordKind how, const Status& status);
@@ -102,7 +147,8 @@ class Connection final : public LinkEvents, public DeadlineEntry {
   void Drop();
 
   Hub& hub_;
-  std::unique_ptr<Link> link_;
+  HeldLink link_;
+  std::unique_ptr<Resumption> resume_;
   std::unique_ptr<PendingDial> dial_;
   Route* route_ = nullptr;  // Set while a Scene knows of the connection or waits for its dial.
   Bytes unframed_;
@@ -112,14 +158,18 @@ class Connection final : public LinkEvents, public DeadlineEntry {
   size_t unsent_peak_ = 0;
   Instant heard_;
   Instant pinged_;
-  Instant phase_deadline_ = kNever;    // For the greeting, a hold on the rate, or the close.
+  Instant time_due_ = kNever;
+  Instant phase_deadline_ = kNever;    // For the greeting, a hold on the rate, the grace period or the close.
   Instant backlog_deadline_ = kNever;  // Set while unsent_ is over its limit.
   Peer peer_;
   State state_ = State::kGreeting;
   Hold hold_ = Hold::kNone;
   bool dialed_ = false;
   bool in_lobby_ = false;
-  bool turned_away_ = false;
+  bool guest_ = false;
+  bool welcomed_ = false;
+  bool wants_resume_ = false;
+  bool wants_time_ = false;
   bool awaited_ = false;
   bool reading_ = true;
   bool at_eof_ = false;

@@ -1,9 +1,7 @@
 #include <spdlog/fmt/fmt.h>
-#include <troupe/wire.pb.h>
 
 #include "connection.h"
 #include "hub.h"
-#include "lobby.h"
 
 namespace troupe::net {
 
@@ -40,11 +38,13 @@ void Connection::OnUnreliable(std::string_view frame) {
   if (waiting_bytes_ >= hub_.limits.inbound_bytes || (!dialed_ && !rate_.Take(hub_.limits))) {
     return hub_.stats.refused_frames.Add();
   }
-  Forward(frame);
+  Deliver(frame);
 }
 
 void Connection::OnEnd(bool clean) {
   at_eof_ = true;
+  // A resumable peer leaves by sending Close. Any other end may be the work of the network or a proxy.
+  if ((state_ == State::kOpen || !clean) && Detach()) return;
   if (state_ == State::kClosing) {
     clean ? AfterWrite() : Drop();
   } else if (state_ == State::kGreeting) {
@@ -128,6 +128,12 @@ std::optional<Status> Connection::Check(FrameHead head) const {
     return Status{Code::kResourceExhausted,
                   fmt::format("a frame of {} bytes is over the limit of {}", head.size, most)};
   }
+  if (head.kind == FrameKind::kAck && (!resume_ || head.size != sizeof(uint64_t))) {
+    return invalid("an Ack holds 8 bytes, and belongs to a resumable session");
+  }
+  if (head.kind == FrameKind::kTime && head.size != (dialed_ ? 2 : 1) * sizeof(int64_t)) {
+    return invalid("a Time frame holds 8 bytes from a client, and 16 from a server");
+  }
   if (head.size < FieldBytes(head.kind)) return invalid(fmt::format("a frame is too short for kind {}", kind));
   if ((head.kind == FrameKind::kPing || head.kind == FrameKind::kPong) && head.size > kMostPingBytes) {
     return invalid(fmt::format("a Ping or Pong holds at most {} bytes", kMostPingBytes));
@@ -140,7 +146,7 @@ Connection::Verdict Connection::Judge(FrameKind kind, size_t waiting) {
   const Limits& limits = hub_.limits;
   const bool for_scene = StartsHandler(kind) || (kind >= FrameKind::kResponse && kind <= FrameKind::kCancel);
   const Verdict pass = for_scene ? Verdict::kForward : Verdict::kHandle;
-  if (state_ == State::kGreeting) return pass;
+  if (state_ == State::kGreeting || kind == FrameKind::kAck) return pass;
   waiting += waiting_bytes_;
   const bool over_budget = hub_.stats.inbound_backlog_bytes.Get() >= limits.inbound_total_bytes;
   const bool backed_up = for_scene && (waiting >= limits.inbound_bytes || (over_budget && waiting_bytes_ != 0));
@@ -160,7 +166,9 @@ Connection::Verdict Connection::Judge(FrameKind kind, size_t waiting) {
 
 void Connection::Handle(const Frame& frame) {
   if (frame.kind == FrameKind::kHello) OnHello(frame.body);
-  if (frame.kind == FrameKind::kWelcome) OnWelcome();
+  if (frame.kind == FrameKind::kWelcome) OnWelcome(frame.body);
+  if (frame.kind == FrameKind::kAck) OnAck(frame.body);
+  if (frame.kind == FrameKind::kTime) OnTime(frame.body);
   if (frame.kind == FrameKind::kPing) WriteControl({FrameKind::kPong}, frame.body);
   if (frame.kind == FrameKind::kClose) End(RecordKind::kFinished, DecodeStatus(frame.body));
 }
@@ -169,60 +177,26 @@ void Connection::Refuse(const Frame& frame) {
   const Status status{Code::kResourceExhausted, "too many messages while the server waits for an answer"};
   hub_.stats.refused_frames.Add();
   if (IsRequest(frame.kind)) {
-    WriteControl({.kind = FrameKind::kError, .call = frame.call}, EncodeStatus(status));
+    hub_.WriteGathered(*this);
+    Send(OutFrame({.kind = FrameKind::kError, .call = frame.call}, EncodeStatus(status)).ToString());
+    if (resume_) CountReceived(frame.whole.size());
   } else {
     End(RecordKind::kFault, status);
   }
 }
 
-void Connection::OnHello(std::string_view body) {
-  wire::Hello hello;
-  if (!ParseBody(body, hello)) return Close({Code::kInvalidArgument, "Hello does not parse"});
-  if (hello.version() != kWireVersion) {
-    return Close({Code::kFailedPrecondition,
-                  fmt::format("this server speaks version {}, not version {}", kWireVersion, hello.version())});
-  }
-  if (link_->IsProxied()) {
-    hub_.lobby.Leave(std::exchange(peer_, link_->RemotePeer()));
-    const std::optional<Status> refusal = hub_.lobby.Enter(peer_);
-    in_lobby_ = !refusal;
-    if (refusal) return Close(*refusal);
-  }
-  std::shared_ptr<Sink> gate = hub_.lobby.NextGate();
-  if (!gate) return Close({Code::kUnavailable, "no Scene of this server takes clients"});
-  route_ = &hub_.OpenRoute(std::move(gate));
-  state_ = State::kKnocking;
-  phase_deadline_ = kNever;
-  char* to = hub_.BatchOf(*route_).Add(RecordKind::kAccepted, id, 0, sizeof peer_ + hello.token().size());
-  std::memcpy(to, &peer_, sizeof peer_);
-  hello.token().copy(to + sizeof peer_, hello.token().size());
-}
-
-void Connection::OnWelcome() {
-  state_ = State::kOpen;
-  phase_deadline_ = kNever;
-  std::memcpy(hub_.BatchOf(*route_).Add(RecordKind::kConnected, id, dial_->ticket, sizeof peer_), &peer_, sizeof peer_);
-  dial_.reset();
-  Schedule();
-}
-
 void Connection::Forward(std::string_view frames) {
   if (frames.empty()) return;
+  Deliver(frames);
+  if (resume_) CountReceived(frames.size());
+}
+
+void Connection::Deliver(std::string_view frames) {
   waiting_bytes_ += frames.size();
   hub_.stats.inbound_backlog_bytes.Add(frames.size());
   Batch& batch = hub_.BatchOf(*route_);
   std::memcpy(batch.AddFrames(id, 0, frames.size()), frames.data(), frames.size());
   if (batch.Full()) hub_.DeliverEarly(*route_);
-}
-
-void Connection::Admit() {
-  WriteControl({FrameKind::kWelcome});
-  if (state_ != State::kKnocking) return;
-  state_ = State::kOpen;
-  heard_ = hub_.Now();
-  Schedule();
-  ConsumeUnframed();
-  UpdateReading();
 }
 
 void Connection::Credit(size_t bytes) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bridge.h"
 #include "lobby.h"
 
 namespace troupe::net {
@@ -32,20 +33,23 @@ void Hub::Post(Batch batch) {
   own_thread_->Wake();
 }
 
-void Hub::PostDial(DialRequest request) {
-  {
-    const std::scoped_lock lock(mutex_);
-    inbox_.dials.push_back(std::move(request));
-  }
+void Hub::PostTask(std::function<void(Hub&)> task) {
+  const std::scoped_lock lock(mutex_);
+  if (stopped_) return;
+  inbox_.tasks.push_back(std::move(task));
   own_thread_->Wake();
 }
 
+void Hub::PostDial(DialRequest request) {
+  PostTask([request = std::move(request)](Hub& hub) mutable { hub.Create().Dial(std::move(request)); });
+}
+
 void Hub::PostToAll(void (Connection::*action)()) {
-  {
-    const std::scoped_lock lock(mutex_);
-    inbox_.actions.push_back(action);
-  }
-  own_thread_->Wake();
+  PostTask([action](Hub& hub) {
+    for (const Slot& slot : hub.slots_) {
+      if (slot.connection) (*slot.connection.*action)();
+    }
+  });
 }
 
 Instant Hub::Step() {
@@ -62,7 +66,16 @@ Instant Hub::Step() {
 
 void Hub::OnAccepted(std::unique_ptr<Link> link) { Create().Accept(std::move(link)); }
 
-void Hub::OnStop() { slots_.clear(); }
+void Hub::OnStop() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stopped_ = true;
+  }
+  slots_.clear();
+  for (const auto& bridge : bridges) bridge->CloseLink();
+  bridges.clear();
+  dead_links_.clear();
+}
 
 Connection& Hub::Create() {
   if (free_slots_.empty()) {
@@ -76,11 +89,21 @@ Connection& Hub::Create() {
 }
 
 Connection* Hub::Find(ConnectionId id) {
+  if (SlotOf(id) >= slots_.size()) return nullptr;
   const Slot& slot = slots_[SlotOf(id)];
   return slot.id == id ? slot.connection.get() : nullptr;
 }
 
+void Hub::Bury(HeldLink link) {
+  link.ReportTo(nullptr);
+  dead_links_.push_back(std::move(link));
+}
+
 void Hub::Reap() {
+  for (; !dead_links_.empty(); lobby.LinkClosed()) {
+    dead_links_.pop_back();
+    stats.connections.Subtract();
+  }
   for (const ConnectionId id : dead_) {
     Connection* connection = Find(id);
     if (connection == nullptr || !connection->Reap()) continue;
@@ -106,14 +129,8 @@ void Hub::TakeInbox() {
   taken_.batches.clear();
   if (bytes != 0) inbox_bytes_ -= bytes;
 
-  for (DialRequest& request : taken_.dials) Create().Dial(std::move(request));
-  taken_.dials.clear();
-  for (const auto action : taken_.actions) {
-    for (const Slot& slot : slots_) {
-      if (slot.connection) (*slot.connection.*action)();
-    }
-  }
-  taken_.actions.clear();
+  for (const auto& task : taken_.tasks) task(*this);
+  taken_.tasks.clear();
 }
 
 void Hub::Apply(const Record& record) {
@@ -139,6 +156,8 @@ void Hub::Apply(const Record& record) {
       return connection->SetAwaited(record.extra != 0);
     case RecordKind::kClose:
       return connection->Close(DecodeStatus(record.payload), record.extra != 0);
+    case RecordKind::kReconnect:
+      return connection->Reconnect(record.payload);
     case RecordKind::kRelease:
       return connection->Release();
     default:
@@ -147,12 +166,15 @@ void Hub::Apply(const Record& record) {
 }
 
 void Hub::Queue(Connection& connection, std::string_view frames) {
-  if (connection.gathered.Empty()) gathering_.push_back(&connection);
+  if (connection.gathered.Empty()) {
+    if (!connection.Welcomed()) connection.Admit();  // Another Scene's push to a new user has passed the gate's word.
+    gathering_.push_back(&connection);
+  }
   gather_.Add(connection.gathered, frames);
 }
 
 void Hub::WriteGathered(Connection& connection) {
-  if (!connection.gathered.Empty()) connection.Write(gather_.Take(connection.gathered));
+  if (!connection.gathered.Empty()) connection.Send(gather_.Take(connection.gathered));
 }
 
 void Hub::WriteAllGathered() {

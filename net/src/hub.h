@@ -4,7 +4,9 @@
 #include <troupe/net/network.h>
 
 #include <atomic>
+#include <functional>
 #include <mutex>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -12,6 +14,8 @@
 #include "gather.h"
 
 namespace troupe::net {
+
+class Bridge;
 
 // The way from one Hub to one Sink.
 struct Route {
@@ -28,13 +32,17 @@ class Hub final : public NetActor {
   Hub(Platform& platform, Lobby& lobby, const Limits& share, const TransportConfig& transport, size_t index);
   Hub(const Hub&) = delete;
   Hub& operator=(const Hub&) = delete;
-  ~Hub() { thread_.reset(); }
+
+  // Hubs post to each other, so all are stopped before any is destroyed.
+  void Stop() { thread_.reset(); }
 
   // Any thread.
   void Post(Batch batch);
   void PostDial(DialRequest request);
   // Calls `action` on every connection, after what has been posted so far.
   void PostToAll(void (Connection::*action)());
+  // Runs `task` in a step, outside any link's event. It is dropped if the hub has stopped.
+  void PostTask(std::function<void(Hub&)> task);
   NetThread& OwnThread() { return *own_thread_; }
 
   Instant Step() override;
@@ -45,6 +53,12 @@ class Hub final : public NetActor {
 
   // For connections.
   Instant Now() { return platform_.Now(); }
+  uint64_t Random() { return platform_.Random(); }
+  Connection& Create();
+  // Null for an id that is stale or made up.
+  Connection* Find(ConnectionId id);
+  // Destroys the link at the end of the step.
+  void Bury(HeldLink link);
   Route& OpenRoute(std::shared_ptr<Sink> sink);
   void CloseRoute(Route& route);
   Batch& BatchOf(Route& route);
@@ -58,13 +72,14 @@ class Hub final : public NetActor {
   NetStats stats;
   DeadlineHeap deadlines;
   size_t unframed_bytes = 0;
-  size_t turned_away = 0;
+  size_t replay_bytes = 0;
+  size_t guests = 0;
+  std::set<std::shared_ptr<Bridge>> bridges;
 
  private:
   struct Inbox {
     std::vector<Batch> batches;
-    std::vector<DialRequest> dials;
-    std::vector<void (Connection::*)()> actions;
+    std::vector<std::function<void(Hub&)>> tasks;
   };
 
   struct Slot {
@@ -72,8 +87,6 @@ class Hub final : public NetActor {
     std::unique_ptr<Connection> connection;
   };
 
-  Connection& Create();
-  Connection* Find(ConnectionId id);
   void TakeInbox();
   void Apply(const Record& record);
   void Queue(Connection& connection, std::string_view frames);
@@ -88,12 +101,14 @@ class Hub final : public NetActor {
 
   std::mutex mutex_;
   Inbox inbox_;
+  bool stopped_ = false;
   std::atomic<size_t> inbox_bytes_ = 0;
 
   Inbox taken_;
   std::vector<Slot> slots_;
   std::vector<uint32_t> free_slots_;
   std::vector<ConnectionId> dead_;
+  std::vector<HeldLink> dead_links_;
   std::unordered_map<const Sink*, Route> routes_;
   std::vector<Route*> listed_routes_;
   Gather gather_;

@@ -2,6 +2,7 @@
 
 #include <troupe/net/batch.h>
 #include <troupe/net/limits.h>
+#include <troupe/net/network.h>
 #include <troupe/net/url.h>
 #include <troupe/proto/status.h>
 
@@ -14,6 +15,8 @@
 #include <vector>
 
 namespace troupe::net {
+
+class Hub;
 
 // Decides, for all network threads, who may come in and which gate they go to.
 class Lobby {
@@ -34,6 +37,15 @@ class Lobby {
 
   void BeginShutdown() { shutting_down_ = true; }
   static Status ShuttingDown() { return {Code::kUnavailable, "the server is shutting down"}; }
+
+  // Null if no connection can have that id.
+  Hub* HubOf(ConnectionId id) const {
+    return Network::ThreadOf(id) < hubs.size() ? hubs[Network::ThreadOf(id)] : nullptr;
+  }
+
+  std::vector<Hub*> hubs;  // Filled before any listener exists.
+  std::atomic<size_t> resumable_sessions = 0;
+  std::atomic<size_t> detached_sessions = 0;
 
  private:
   bool Capped(const Peer& peer) const { return most_per_address_ != 0 && !peer.IsLoopback(); }

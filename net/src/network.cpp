@@ -19,12 +19,13 @@ Network::Network(Platform& platform, const Limits& limits, TransportConfig trans
   share.outbound_total_bytes /= threads;
   for (size_t index = 0; index < threads; ++index) {
     hubs_.push_back(std::make_unique<Hub>(platform, *lobby_, share, transport_, index));
+    lobby_->hubs.push_back(hubs_.back().get());
   }
 }
 
 // The first thread accepts for all, so it stops first.
 Network::~Network() {
-  for (auto& hub : hubs_) hub.reset();
+  for (const auto& hub : hubs_) hub->Stop();
 }
 
 std::unique_ptr<Listener> Network::Listen(const Url& url) {

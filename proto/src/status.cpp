@@ -14,7 +14,8 @@ std::string CodeName(uint32_t code) {
       "ABORTED",   "OUT_OF_RANGE",   "UNIMPLEMENTED",     "INTERNAL",           "UNAVAILABLE",
       "DATA_LOSS", "UNAUTHENTICATED"};
   if (code < kNames.size()) return kNames[code];
-  return code == Code::kKicked ? "KICKED" : std::to_string(code);
+  static constexpr std::array kOwnNames = {"KICKED", "REPLACED", "SESSION_GONE"};
+  return code - Code::kKicked < kOwnNames.size() ? kOwnNames[code - Code::kKicked] : std::to_string(code);
 }
 
 std::string EncodeStatus(const Status& status) {

@@ -21,7 +21,13 @@ class ConnectWait final : public FlowWait<Session> {
   void Begin() override {
     dialer_ = &SceneCore::Require("Connect").dialer;
     try {
-      ticket_ = dialer_->Dial({net::Url::Parse(url_), options_.source, std::move(options_.token)}, *this);
+      net::DialRequest request{{net::Url::Parse(url_)},
+                               options_.source,
+                               std::move(options_.token),
+                               options_.client_version,
+                               options_.resume};
+      for (const std::string& url : options_.fallback_urls) request.urls.push_back(net::Url::Parse(url));
+      ticket_ = dialer_->Dial(std::move(request), *this);
     } catch (const std::invalid_argument& error) {
       throw RpcError::OfCall({Code::kInvalidArgument, error.what()});
     }

@@ -43,7 +43,7 @@ class OwnedFlow final : public Job, public FlowRoot<void> {
 
 void StartFlow(SceneCore& scene, List<Job>& list, FlowTask<> task, FlowPlan plan) {
   auto* flow = new OwnedFlow(scene, plan);
-  list.push_back(*flow);
+  plan.lane == kEveryLane ? list.push_front(*flow) : list.push_back(*flow);
   flow->Start(scene.world, std::move(task), plan.name, flow);
 }
 

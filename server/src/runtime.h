@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "activity.h"
+#include "logins.h"
 #include "offload_pool.h"
 #include "scene_core.h"
 #include "watchdog.h"
@@ -58,6 +59,7 @@ class Runtime {
   const Config config;  // With the thread counts filled in.
   net::Platform& platform;
   Activity activity;
+  Logins logins{config.several_logins_per_user};
   OffloadPool offload{platform, config.offload_threads, config.offload_queue};
 
  private:

@@ -39,9 +39,20 @@ void Scene::UseInternal(Middleware middleware) {
   core_.mail.handlers.middleware.push_back(std::make_unique<Middleware>(std::move(middleware)));
 }
 
+void Scene::SetAuthenticateHook(UniqueFunction<FlowTask<UserId>(const Login&)> hook) {
+  const SceneCore::Entry entry(core_);
+  if (core_.sessions.entrance.authenticate) throw FlowMisuse("a Scene has one OnAuthenticate hook: join the two");
+  core_.sessions.entrance.authenticate = std::move(hook);
+}
+
+void Scene::AddLinkHook(bool dropped, UniqueFunction<FlowTask<>(const Session&)> hook) {
+  const SceneCore::Entry entry(core_);
+  (dropped ? core_.sessions.drop_hooks : core_.sessions.resume_hooks).push_back(std::move(hook));
+}
+
 void Scene::AddConnectHook(UniqueFunction<FlowTask<>(const Session&)> hook) {
   const SceneCore::Entry entry(core_);
-  core_.sessions.connect_hooks.push_back(std::move(hook));
+  core_.sessions.entrance.connect_hooks.push_back(std::move(hook));
 }
 
 void Scene::AddDisconnectHook(UniqueFunction<FlowTask<>(const Session&, const Status&)> hook) {

@@ -1,6 +1,7 @@
 #include <troupe/server/session.h>
 
 #include "locate.h"
+#include "runtime.h"
 
 namespace troupe {
 
@@ -36,6 +37,11 @@ bool Session::IsOpen() const {
   return found && found->CanAnswer();
 }
 
+bool Session::IsDropped() const {
+  const Located found(target_);
+  return found && found->CanAnswer() && found->dropped;
+}
+
 std::string Session::RemoteAddress() const {
   const Located found(target_);
   return found ? found->peer.ToString() : "";
@@ -53,6 +59,46 @@ UserId Session::User() const {
 
 void Session::SetUser(UserId user) const {
   if (const Located found(target_); found) found->user = std::move(user);
+}
+
+FlowTask<> Session::LogIn(UserId user) const {
+  return Bind([target = target_, user = std::move(user)]() -> FlowTask<> {
+    const Located found(target);
+    if (!found || !found->CanAnswer()) throw Gone();
+    kernel::SceneCore& home = found.Home();
+    const auto done = std::make_shared<Once<>>();
+    const auto hold_lanes = [](FlowTask<> predecessor, std::shared_ptr<Once<>> left) -> FlowTask<> {
+      co_await predecessor;
+      left->Set();
+    };
+    StartFlow(home, found->running,
+              hold_lanes(home.sessions.entrance.LogIn(*found, user, home.runtime.logins.NextRank()), done),
+              {"LogIn", &*found, kernel::kEveryLane});
+    return done->Wait();
+  });
+}
+
+Duration Session::RoundTrip() const {
+  const Located found(target_);
+  return found && found->clock ? found->clock->RoundTrip() : Duration();
+}
+
+Instant Session::ServerNow() const {
+  const Located found(target_);
+  return found && found->clock ? found->clock->ToPeer(found.Home().runtime.platform.Now()) : Instant();
+}
+
+Result<> Session::Reconnect(const std::string& url) const {
+  const Located found(target_);
+  if (!found || !found->CanAnswer()) return Gone();
+  if (!found->resumable) return RpcError(Code::kFailedPrecondition, "the session is not resumable");
+  try {
+    found.Home().worker.outbox.Command(net::RecordKind::kReconnect, found->id, 0,
+                                       url.empty() ? "" : net::Url::Parse(url).ToString());
+  } catch (const std::invalid_argument& error) {
+    return RpcError(Code::kInvalidArgument, error.what());
+  }
+  return {};
 }
 
 kernel::TypeMap* Session::DataMap() const {

@@ -13,6 +13,7 @@
 
 #include "call_table.h"
 #include "job.h"
+#include "peer_clock.h"
 
 namespace troupe::kernel {
 
@@ -49,20 +50,24 @@ struct SessionState {
   // What a call to this session fails with once it cannot answer.
   Status CallFailure() const;
 
+  std::shared_ptr<void> on_destroyed;  // Releases the login that replaced this one, after all else has gone.
   net::ConnectionId id = 0;
   net::Peer peer;
   Stage stage = Stage::kOpen;
   bool dialed = false;
-  bool hooked = false;  // Whether the disconnect hooks are owed.
+  bool hooked = false;     // Whether the disconnect hooks are owed.
+  bool resumable = false;  // Known for a dialed session only.
+  bool dropped = false;
   bool has_turn = false;
   bool flows_cancelled = false;
   uint32_t running_handlers = 0;
-  List<Job> running;  // Handlers and hooks, oldest first.
+  List<Job> running;  // Handlers and hooks, oldest first, but for those that hold every lane.
   List<Job> flows;    // Session::Run.
   List<PendingCall> calls;
   std::unique_ptr<Waiting> waiting;
   std::vector<Membership> groups;
   std::unique_ptr<Once<Status>> ended;  // Made for the first waiter.
+  std::unique_ptr<PeerClock> clock;
   Status reason;
   std::string token;
   UserId user;

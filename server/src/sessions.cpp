@@ -17,12 +17,20 @@ Status SessionState::CallFailure() const {
 }
 
 void Sessions::Receive(const net::Record& record) {
-  if (record.kind == RecordKind::kAccepted) return Accept(record);
+  if (record.kind == RecordKind::kAccepted) {
+    Add(record, false);
+    return;
+  }
   SessionState* session = Find(record.id);
   if (session == nullptr) return;
   if (record.kind == RecordKind::kFrames) return lanes.Receive(*session, record.payload);
+  if (record.kind == RecordKind::kTime) {
+    return session->clock->Add(net::Batch::Load<net::TimeSample>(record.payload.data()));
+  }
 
   scene_.ResumeSettled();
+  if (record.kind == RecordKind::kDropped || record.kind == RecordKind::kResumed)
+    return OnLinkChanged(*session, record);
   const Status status = DecodeStatus(record.payload);
   if (record.kind == RecordKind::kFinished) return EndInput(*session, Stage::kFinished, status);
   // Whether earlier frames were answered must not depend on where the session's turn happened to end.
@@ -34,37 +42,33 @@ void Sessions::Receive(const net::Record& record) {
 SessionState& Sessions::Add(const net::Record& record, bool dialed) {
   SessionState& session = *states_.emplace(record.id, std::make_unique<SessionState>()).first->second;
   session.id = record.id;
-  session.peer = net::Batch::Load<net::Peer>(record.payload.data());
-  session.token = record.payload.substr(sizeof(net::Peer));
+  if (dialed) {
+    const auto connected = net::Batch::Load<net::Connected>(record.payload.data());
+    session.peer = connected.peer;
+    session.resumable = connected.resumable;
+    session.clock = std::make_unique<PeerClock>();
+    session.clock->Add(connected.time);
+  } else {
+    session.peer = net::Batch::Load<net::Peer>(record.payload.data());
+    session.token = record.payload.substr(sizeof(net::Peer));
+  }
   session.dialed = dialed;
   accepted_ += dialed ? 0 : 1;
   scene_.stats.sessions.Add();
 
   // A server's hooks are about its clients, not about the connections that it makes itself.
-  session.hooked = dialed ? scene_.runtime.IsClient() : scene_.lifecycle.Serves(session);
-  if (!dialed && session.hooked) scene_.worker.outbox.Command(RecordKind::kAdmit, session.id);
-  if (session.hooked && !connect_hooks.empty() && !scene_.Destroyed()) {
-    StartFlow(scene_, session.running, Welcome(Session({scene_.Id(), session.id}), session),
-              {"OnConnect", &session, kEveryLane});
-  }
+  if (!dialed || scene_.runtime.IsClient()) entrance.Enter(session, dialed ? 0 : record.extra);
   return session;
 }
 
-void Sessions::Accept(const net::Record& record) {
-  SessionState& session = Add(record, false);
-  if (!session.hooked) Close(session, Lifecycle::Closing());
-}
-
-FlowTask<> Sessions::Welcome(Session session, SessionState& state) {
-  try {
-    for (auto& hook : connect_hooks) {
-      if (state.CanSend()) co_await hook(session);
-    }
-  } catch (const RpcError& refusal) {
-    Close(state, {refusal.code(), refusal.IsOfCall() ? "" : refusal.message()});
-  } catch (...) {
-    Close(state, {Code::kInternal, "internal error"});
-    throw;
+void Sessions::OnLinkChanged(SessionState& session, const net::Record& record) {
+  session.dropped = record.kind == RecordKind::kDropped;
+  if (!session.dropped) session.peer = net::Batch::Load<net::Peer>(record.payload.data());
+  if (!session.hooked || !session.CanAnswer()) return;
+  for (auto& hook : session.dropped ? drop_hooks : resume_hooks) {
+    StartFlow(scene_, session.running,
+              Bind([&hook](const Session& changed) { return hook(changed); }, Session({scene_.Id(), session.id})),
+              {session.dropped ? "OnDrop" : "OnResume", &session});
   }
 }
 
@@ -83,6 +87,7 @@ void Sessions::EndInput(SessionState& session, Stage stage, const Status& reason
   const bool was_open = std::exchange(session.stage, stage) == Stage::kOpen;
   if (was_open) {
     session.reason = reason;
+    if (!session.user.empty()) scene_.runtime.logins.MarkClosed(session.user, {scene_.Id(), session.id});
     scene_.calls.FailAll(session, session.CallFailure());
     if (session.ended) session.ended->Set(reason);
   }
@@ -141,12 +146,16 @@ void Sessions::Leave(SessionState& session) {
 void Sessions::Erase(SessionState& session) {
   LeaveGroups(session);
   scene_.worker.outbox.Command(RecordKind::kRelease, session.id);
+  const Target target{scene_.Id(), session.id};
+  const UserId user = session.user;
   accepted_ -= session.dialed ? 0 : 1;
   scene_.stats.sessions.Subtract();
   // The session is unreachable before its data goes, whatever the data's destructors do.
   const auto found = states_.find(session.id);
-  const std::unique_ptr<SessionState> leaving = std::move(found->second);
+  std::unique_ptr<SessionState> leaving = std::move(found->second);
   states_.erase(found);
+  leaving.reset();
+  if (!user.empty()) scene_.runtime.logins.Release(user, target);
 }
 
 void Sessions::GiveAllATurn() {
@@ -166,7 +175,10 @@ void Sessions::Clear() {
     lanes.Drop(*session, Lifecycle::Closing());
     Erase(*session);
   }
-  connect_hooks.clear();
+  entrance.authenticate = {};
+  entrance.connect_hooks.clear();
+  drop_hooks.clear();
+  resume_hooks.clear();
   disconnect_hooks.clear();
   lanes.handlers.Clear();
 }

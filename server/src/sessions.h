@@ -7,6 +7,7 @@
 #include <list>
 #include <memory>
 
+#include "entrance.h"
 #include "lanes.h"
 #include "session_state.h"
 
@@ -15,7 +16,7 @@ namespace troupe::kernel {
 // A Scene's sessions, from the network thread's first word about each to the end of its disconnect hooks.
 class Sessions {
  public:
-  explicit Sessions(SceneCore& scene) : lanes(scene), scene_(scene) {}
+  explicit Sessions(SceneCore& scene) : lanes(scene), entrance(scene), scene_(scene) {}
 
   SessionState* Find(net::ConnectionId id) const {
     const auto found = states_.find(id);
@@ -47,15 +48,16 @@ class Sessions {
   }
 
   Lanes lanes;
-  std::list<UniqueFunction<FlowTask<>(const Session&)>> connect_hooks;
+  Entrance entrance;
+  SessionHooks drop_hooks;
+  SessionHooks resume_hooks;
   std::list<UniqueFunction<FlowTask<>(const Session&, const Status&)>> disconnect_hooks;
 
  private:
-  void Accept(const net::Record& record);
+  void OnLinkChanged(SessionState& session, const net::Record& record);
   void EndInput(SessionState& session, SessionState::Stage stage, const Status& reason);
   void Leave(SessionState& session);
   void Erase(SessionState& session);
-  FlowTask<> Welcome(Session session, SessionState& state);
   FlowTask<> Farewell(Session session, SessionState& state);
 
   SceneCore& scene_;

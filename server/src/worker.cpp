@@ -93,8 +93,9 @@ std::optional<Worker::Progress> Worker::Stuck() const {
 }
 
 Instant Worker::Flush() {
+  const Instant next = outbox.Flush(Now());  // First, so that a push to a user precedes the reply that a gate relays.
   mail.Flush();
-  return outbox.Flush(Now());
+  return next;
 }
 
 void Worker::TakeArrivals() {

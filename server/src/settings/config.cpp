@@ -65,6 +65,8 @@ void AddLimits(Settings& settings, Limits& limits) {
 
   add.Positive("limits.mailbox_messages", limits.mailbox_messages, "Messages from other Scenes held by one Scene");
   add.Positive("limits.mailbox_bytes", limits.mailbox_bytes, "The size of those messages");
+  add.Duration("limits.resume_grace", limits.resume_grace, "Time for a resumable client to come back; 0 is no resume");
+  add.Positive("limits.resume_bytes", limits.resume_bytes, "Unacknowledged frames kept for one resumable session");
 }
 
 void AddTransports(Settings& settings, Config& config) {
@@ -102,6 +104,8 @@ void Settings::AddConfig(Config& config) {
   add.Positive("call_timeout", config.call_timeout, "The deadline of a call that sets none");
   add.Duration("shutdown_timeout", config.shutdown_timeout, "Time for running work to finish at shutdown");
   add.Duration("stuck_after", config.stuck_after, "Time before a Scene that does not yield is logged; 0 is never");
+  Add("min_client_version", config.min_client_version, "The oldest client_version that is let in");
+  Add("several_logins_per_user", config.several_logins_per_user, "A new login does not replace the user's older one");
 
   AddLimits(*this, config.limits);
 

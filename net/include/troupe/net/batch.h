@@ -1,6 +1,8 @@
 #pragma once
 
 #include <troupe/net/bytes.h>
+#include <troupe/net/time.h>
+#include <troupe/net/url.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -15,9 +17,12 @@ enum class RecordKind : uint8_t {
   kFrames,
 
   // From the network.
-  kAccepted,    // A Peer, then Hello's token. Nothing follows until kAdmit.
-  kConnected,   // A Peer. `extra` is the dial's ticket.
+  kAccepted,    // A Peer, then Hello's token. `extra` is its client version. No frame follows until kAdmit.
+  kConnected,   // A Connected. `extra` is the dial's ticket.
   kDialFailed,  // A Status. `extra` is the dial's ticket.
+  kDropped,     // The link is lost, and the connection waits for another.
+  kResumed,     // A Peer.
+  kTime,        // A TimeSample.
   kFinished,    // A Status. The peer sends no more; what it has sent stands.
   kFault,       // A Status, to close with. The peer broke a rule.
 
@@ -27,10 +32,24 @@ enum class RecordKind : uint8_t {
   kUnreliable,  // The same, for a frame that may be lost.
   kAwaited,     // `extra` says whether a call to the peer is pending.
   kClose,       // A Status. `extra` says whether a peer that keeps reading may take its time.
+  kReconnect,   // A URL, or nothing.
   kRelease,     // The Scene has forgotten the connection.
 
   // Between Scenes: a user id of `extra` bytes, then one frame. `id` is the sender.
   kMail,
+};
+
+// The peer's clock, read at some moment between two of our own.
+struct TimeSample {
+  Instant asked;
+  Instant answered;
+  Instant peer_time;
+};
+
+struct Connected {
+  TimeSample time;
+  Peer peer;
+  bool resumable = false;
 };
 
 struct Record {

@@ -29,6 +29,9 @@ struct Limits {
 
   size_t mailbox_messages = 65536;  // Scene-to-scene messages waiting or running in one Scene.
   size_t mailbox_bytes = size_t{64} << 20;
+
+  std::chrono::milliseconds resume_grace = std::chrono::seconds(30);  // 0 turns resume off.
+  size_t resume_bytes = size_t{2} << 20;
 };
 
 }  // namespace troupe

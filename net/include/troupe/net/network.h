@@ -28,9 +28,11 @@ struct NetStats {
 };
 
 struct DialRequest {
-  Url url;
+  std::vector<Url> urls;  // Those after the first are for resuming.
   std::string source;
   std::string token;
+  uint32_t client_version = 0;
+  bool resumable = false;
   std::shared_ptr<Sink> sink;
   uint32_t ticket = 0;
 };

@@ -30,15 +30,17 @@ enum class FrameKind : uint8_t {
   kPong,
   kClose,
   kNestedRequest,
+  kAck,
+  kTime,
 };
 
-constexpr bool IsKnown(FrameKind kind) { return kind >= FrameKind::kHello && kind <= FrameKind::kNestedRequest; }
+constexpr bool IsKnown(FrameKind kind) { return kind >= FrameKind::kHello && kind <= FrameKind::kTime; }
 constexpr bool IsRequest(FrameKind kind) { return kind == FrameKind::kRequest || kind == FrameKind::kNestedRequest; }
 constexpr bool StartsHandler(FrameKind kind) { return kind == FrameKind::kMessage || IsRequest(kind); }
 
 // The bytes between the head and the body of a known kind.
 constexpr size_t FieldBytes(FrameKind kind) {
-  constexpr std::array<uint8_t, 12> kBytes = {0, 0, 0, 4, 8, 8, 4, 4, 0, 0, 0, 12};
+  constexpr std::array<uint8_t, 14> kBytes = {0, 0, 0, 4, 8, 8, 4, 4, 0, 0, 0, 12, 0, 0};
   return kBytes[static_cast<size_t>(kind)];
 }
 

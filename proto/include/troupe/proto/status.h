@@ -26,6 +26,8 @@ struct Code {
   static constexpr uint32_t kDataLoss = 15;
   static constexpr uint32_t kUnauthenticated = 16;
   static constexpr uint32_t kKicked = 100;
+  static constexpr uint32_t kReplaced = 101;
+  static constexpr uint32_t kSessionGone = 102;
   static constexpr uint32_t kFirstGameCode = 1000;
 };
 

@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,8 @@ struct Config {
   std::chrono::milliseconds call_timeout = std::chrono::seconds(10);
   std::chrono::milliseconds shutdown_timeout = std::chrono::seconds(8);
   std::chrono::milliseconds stuck_after = std::chrono::seconds(2);  // When the watchdog names a Scene; 0 is never.
+  uint32_t min_client_version = 0;
+  bool several_logins_per_user = false;
   Limits limits;
   LogConfig log;
   TlsConfig tls;

@@ -4,7 +4,9 @@
 #include <troupe/net/time.h>
 #include <troupe/server/handler_options.h>
 #include <troupe/server/kernel/handler.h>
+#include <troupe/server/login.h>
 #include <troupe/server/middleware.h>
+#include <troupe/server/users.h>
 
 #include <chrono>
 #include <string>
@@ -72,10 +74,34 @@ class Scene {
 
   // Hooks may be coroutines, and run in the order added.
 
+  // `(const Login&)`, returning a UserId or a FlowTask of one, before Welcome. It throws RpcError to refuse, and is
+  // cancelled after limits.hello_timeout. An empty id lets the client in as nobody. A Scene has one such hook.
+  template <class F>
+  void OnAuthenticate(F hook) {
+    SetAuthenticateHook([hook = std::move(hook)](const Login& login) mutable -> FlowTask<UserId> {
+      if constexpr (kIsFlowTask<std::invoke_result_t<F&, const Login&>>) {
+        return hook(login);
+      } else {
+        return FromResult(UserId(hook(login)));
+      }
+    });
+  }
+
   // `(Session)`, before the client's first message. If it throws, the client is kicked with that error.
   template <class F>
   void OnConnect(F hook) {
     AddConnectHook(kernel::AsFlowHook<const Session&>(std::move(hook)));
+  }
+
+  // `(Session)`, when a resumable session loses its link, and when it has a new one. It stays open in between. These
+  // hooks wait neither for each other nor for handlers.
+  template <class F>
+  void OnDrop(F hook) {
+    AddLinkHook(true, kernel::AsFlowHook<const Session&>(std::move(hook)));
+  }
+  template <class F>
+  void OnResume(F hook) {
+    AddLinkHook(false, kernel::AsFlowHook<const Session&>(std::move(hook)));
   }
 
   // `(Session, const Status& why)`, once for each session, after its handlers and flows have ended.
@@ -131,6 +157,8 @@ class Scene {
   void Close() { Close(Self()); }
   void Close(Address scene);
 
+  troupe::Users Users() { return troupe::Users(core_); }
+
   const std::string& Name() const;
   Address Self() const;
   FlowWorld& World();
@@ -143,6 +171,8 @@ class Scene {
 
  private:
   void Add(bool internal, std::unique_ptr<kernel::Handler> handler, HandlerOptions options);
+  void SetAuthenticateHook(UniqueFunction<FlowTask<UserId>(const Login&)> hook);
+  void AddLinkHook(bool dropped, UniqueFunction<FlowTask<>(const Session&)> hook);
   void AddConnectHook(UniqueFunction<FlowTask<>(const Session&)> hook);
   void AddDisconnectHook(UniqueFunction<FlowTask<>(const Session&, const Status&)> hook);
   void AddStopHook(UniqueFunction<FlowTask<>()> hook);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <troupe/flow/bind.h>
+#include <troupe/net/time.h>
 #include <troupe/server/address.h>
 #include <troupe/server/call.h>
 #include <troupe/server/kernel/type_map.h>
@@ -24,6 +25,8 @@ class Session : public kernel::Endpoint<Session, true> {
   uint64_t Id() const { return target_.connection; }
   // Whether what is sent now can still reach the peer.
   bool IsOpen() const;
+  // Whether it is open and waiting for a new link. What is sent meanwhile arrives when it resumes.
+  bool IsDropped() const;
   // "203.0.113.7:50000".
   std::string RemoteAddress() const;
   // What the client sent in Hello. Nothing has checked it.
@@ -39,6 +42,20 @@ class Session : public kernel::Endpoint<Session, true> {
   // The user goes with every Scene-to-scene message that this session's handlers send.
   UserId User() const;
   void SetUser(UserId user) const;
+  // For a game that logs in by a message instead of Scene::OnAuthenticate. Closes the user's older session and waits
+  // until it has left; the session's next messages wait too, even if this await is cancelled. Throws RpcError if the
+  // session has ended or has another user.
+  FlowTask<> LogIn(UserId user) const;
+
+  // For a session that Connect made.
+
+  // The latest round trip, and what Scene::Now says on the server at this moment. Both are measured every
+  // limits.ping_after.
+  Duration RoundTrip() const;
+  Instant ServerNow() const;
+  // Moves a resumable session to a new link at once, as when the device changes network. A `url` is tried first from
+  // then on.
+  Result<> Reconnect(const std::string& url = {}) const;
 
   // The session's T, made on first use. It lasts until the session's handlers, flows and hooks have ended. Throws
   // RpcError after that.

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <troupe/flow/unique_function.h>
+#include <troupe/server/login.h>
+#include <troupe/server/session.h>
+
+#include <list>
+
+#include "session_state.h"
+
+namespace troupe::kernel {
+
+using SessionHooks = std::list<UniqueFunction<FlowTask<>(const Session&)>>;
+
+// What comes between a client's Hello and its first handler: the version check, authentication, Welcome, the wait for
+// the same user's older session to leave, and the connect hooks.
+class Entrance {
+ public:
+  explicit Entrance(SceneCore& scene) : scene_(scene) {}
+
+  void Enter(SessionState& session, uint32_t client_version);
+
+  // Gives the session its user, or throws RpcError. The task ends when the session that this one replaces has left.
+  FlowTask<> LogIn(SessionState& session, UserId user, uint64_t rank);
+
+  UniqueFunction<FlowTask<UserId>(const Login&)> authenticate;
+  SessionHooks connect_hooks;
+
+ private:
+  FlowTask<> Proceed(SessionState& state, uint32_t client_version);
+  FlowTask<UserId> Authenticate(Login login);
+  void Welcome(SessionState& session);
+
+  SceneCore& scene_;
+};
+
+}  // namespace troupe::kernel

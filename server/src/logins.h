@@ -1,0 +1,47 @@
+#pragma once
+
+#include <troupe/server/address.h>
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+namespace troupe::kernel {
+
+// Which sessions of a Server each user is logged in on. Any thread may call it.
+class Logins {
+ public:
+  struct Claimed {
+    bool won = true;
+    std::optional<Target> replaced;  // It must be closed, and waited for.
+  };
+
+  explicit Logins(bool several_per_user) : several_per_user_(several_per_user) {}
+
+  // Ranks a login by when it began, so that a slow one cannot replace one that began later and finished first.
+  uint64_t NextRank() { return ++last_rank_; }
+
+  Claimed Claim(const UserId& user, Target session, uint64_t rank);
+  // A session that has closed is no longer found, but the next login still waits until it is released.
+  void MarkClosed(const UserId& user, Target session);
+  void Release(const UserId& user, Target session);
+
+  // Oldest first.
+  std::vector<Target> Find(const UserId& user);
+
+ private:
+  struct Entry {
+    Target session;
+    uint64_t rank = 0;
+    bool open = true;
+  };
+
+  const bool several_per_user_;
+  std::atomic<uint64_t> last_rank_ = 0;
+  std::mutex mutex_;
+  std::unordered_map<UserId, std::vector<Entry>> entries_;
+};
+
+}  // namespace troupe::kernel
