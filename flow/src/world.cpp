@@ -266,7 +266,7 @@ std::optional<double> FlowWorld::NextDue() const {
 
 bool FlowWorld::HasWork() const {
   scheduler_->inbox->CheckThread("HasWork");
-  return scheduler_->inbox->HasPosts() || scheduler_->HasOwnWork();
+  return scheduler_->inbox->HasPosts() || scheduler_->inbox->Signalled() || scheduler_->HasOwnWork();
 }
 
 void FlowWorld::Skip(double seconds, std::int64_t frames) {

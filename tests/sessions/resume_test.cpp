@@ -11,6 +11,13 @@ std::vector<int> Counting(int count) {
   return numbers;
 }
 
+// Both ends learn that the link is gone, and no new one can be made.
+void GoOffline(Watched& world, Player& player) {
+  player.client.machine().Cut();
+  world.simulation.RunUntil([&] { return world.seen.size() > 1 && player.session.IsDropped(); });
+  player.client.machine().SetOnline(false);
+}
+
 // Both sides stream numbered messages and make calls while links are cut, by chance on any write and on purpose.
 TEST(Resume, RandomCutsDuringTwoWayTrafficLeaveNoGapDuplicateOrSwap) {
   constexpr int kMessages = 60;
@@ -109,8 +116,7 @@ TEST(Resume, DeadlinesRunOnAndTheSessionEndsWithTheGracePeriod) {
   world.Start();
   Player player(simulation);
   player.Join({.resume = true});
-  player.client.machine().SetOnline(false);
-  player.client.machine().Cut();
+  GoOffline(world, player);
   EXPECT_EQ(player.client.Wait(player.session.TryCall<EchoReply>(Echo{})).code(), Code::kDeadlineExceeded);
   EXPECT_TRUE(player.session.IsDropped());
   EXPECT_THAT(world.seen, ElementsAre("connect ", "drop"));
@@ -131,8 +137,7 @@ TEST(Resume, AClientThatMissedMoreThanIsKeptIsToldThatTheSessionIsGone) {
   });
   Player player(simulation);
   player.Join({.resume = true});
-  player.client.machine().SetOnline(false);
-  player.client.machine().Cut();
+  GoOffline(world, player);
   simulation.RunFor(1s);
   EXPECT_THAT(world.seen, ElementsAre("connect ", "drop", "left SESSION_GONE"));
   player.client.machine().SetOnline(true);
@@ -153,8 +158,7 @@ TEST(Resume, AClientKickedWhileAwayGetsWhatItMissedAndTheReason) {
   });
   Player player(simulation);
   player.Join({.resume = true});
-  player.client.machine().SetOnline(false);
-  player.client.machine().Cut();
+  GoOffline(world, player);
   simulation.RunFor(5s);
   player.client.machine().SetOnline(true);
   simulation.RunUntil([&] { return player.ended.has_value(); });

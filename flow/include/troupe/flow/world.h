@@ -77,7 +77,8 @@ class FlowWorld {
   /// The `seconds` that the next Tick needs to find a wait due, counted from when the clocks last advanced. Zero for
   /// frame and predicate waits; nullopt if time alone will bring nothing.
   [[nodiscard]] std::optional<double> NextDue() const;
-  /// Whether a Flush would do anything.
+  /// Whether a pass is needed before the host sleeps: to run something, or because OnWake has fired and will not fire
+  /// again until then.
   [[nodiscard]] bool HasWork() const;
   /// Advances the clocks as `frames` Ticks of `seconds` in all would, and runs nothing.
   void Skip(double seconds, std::int64_t frames);
