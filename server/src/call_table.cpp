@@ -42,9 +42,7 @@ void CallTable::Refuse(Call& call, RpcError error) {
 
 void CallTable::Send(Call& call, SessionState* session) {
   if (scene_.Destroyed()) return Refuse(call, RpcError::OfCall({Code::kUnavailable, "the Scene has closed"}));
-  do {
-    call.id_ = ++last_id_;
-  } while (pending_.contains(call.id_));
+  call.id_ = pending_.NextId();
 
   const auto* job = static_cast<const Job*>(CurrentFlowContext());
   if (job != nullptr && job->state != session) job = nullptr;
@@ -56,7 +54,7 @@ void CallTable::Send(Call& call, SessionState* session) {
   std::string().swap(call.request_);
   if (!sent) return Refuse(call, sent.error());
 
-  PendingCall& pending = *pending_.emplace(call.id_, std::make_unique<PendingCall>()).first->second;
+  PendingCall& pending = pending_.Add(call.id_);
   pending.call = &call;
   pending.session = session;
   pending.job = job;
@@ -84,11 +82,12 @@ Result<> CallTable::SendTo(SessionState& session, const Call& call, const Job* j
 void CallTable::Withdraw(Call& call) noexcept { Observe(*call.descriptor_, Remove(call, true), Code::kCancelled); }
 
 Instant CallTable::Remove(Call& call, bool tell_callee) {
-  const auto found = pending_.find(call.id_);
-  SessionState* session = found->second->session;
-  const Instant began = found->second->began;
-  deadlines_.Set(*found->second, kNever);
-  pending_.erase(found);
+  PendingCall& pending = *pending_.Find(call.id_);
+  SessionState* session = pending.session;
+  const Instant began = pending.began;
+  deadlines_.Set(pending, kNever);
+  pending.unlink();
+  pending_.Remove(call.id_);
   call.table_ = nullptr;
   scene_.stats.pending_calls.Subtract();
 
@@ -109,9 +108,9 @@ void CallTable::Fail(Call& call, Status status, bool tell_callee) {
 }
 
 void CallTable::Settle(Target from, const Frame& answer) {
-  const auto found = pending_.find(answer.call);
-  if (found == pending_.end() || found->second->call->target_ != from) return;
-  Call& call = *found->second->call;
+  const PendingCall* pending = pending_.Find(answer.call);
+  if (pending == nullptr || pending->call->target_ != from) return;
+  Call& call = *pending->call;
   if (answer.kind == FrameKind::kError) return Fail(call, DecodeStatus(answer.body), false);
   if (answer.type != call.response_type_) {
     const std::string why = fmt::format("{} was answered with type {:#010x}, which is not the type that it awaits",
@@ -124,8 +123,8 @@ void CallTable::Settle(Target from, const Frame& answer) {
 }
 
 const PendingCall* CallTable::Find(const SessionState& session, uint32_t id) const {
-  const auto found = pending_.find(id);
-  return found != pending_.end() && found->second->session == &session ? found->second.get() : nullptr;
+  const PendingCall* pending = pending_.Find(id);
+  return pending != nullptr && pending->session == &session ? pending : nullptr;
 }
 
 void CallTable::Expire(Instant now) {
@@ -140,8 +139,7 @@ void CallTable::FailAll(SessionState& session, const Status& status) {
 
 void CallTable::FailAll(const Status& status) {
   std::vector<Call*> calls;
-  calls.reserve(pending_.size());
-  for (const auto& [id, pending] : pending_) calls.push_back(pending->call);
+  pending_.ForEach([&](const PendingCall& pending) { calls.push_back(pending.call); });
   for (Call* call : calls) Fail(*call, status, true);
 }
 

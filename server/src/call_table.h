@@ -4,9 +4,7 @@
 #include <troupe/proto/frame.h>
 #include <troupe/server/call.h>
 
-#include <boost/unordered/unordered_flat_map.hpp>
-#include <memory>
-
+#include "id_table.h"
 #include "job.h"
 
 namespace troupe::kernel {
@@ -64,8 +62,7 @@ class CallTable {
   void Fail(Call& call, Status status, bool tell_callee);
 
   SceneCore& scene_;
-  uint32_t last_id_ = 0;
-  boost::unordered_flat_map<uint32_t, std::unique_ptr<PendingCall>> pending_;
+  IdTable<PendingCall> pending_;
   net::DeadlineHeap deadlines_;
 };
 

@@ -1,1 +1,1 @@
-troupe_add_tests(server LINK troupe_test_support)
+troupe_add_tests(server LINK troupe_test_support INTERNALS server)
