@@ -4,6 +4,7 @@
 
 #include <cstdio>
 
+#include "crash.h"
 #include "process.h"
 #include "runtime.h"
 
@@ -18,6 +19,7 @@ LogContext CurrentLogContext() {
 }
 
 int Server::Main(int argc, const char* const* argv) {
+  const kernel::CrashReporter crash_reporter;
   try {
     if (const std::optional<int> status = settings().Load(argc, argv)) return *status;
     Logging& logging = KeepLogging();

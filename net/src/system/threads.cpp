@@ -1,6 +1,7 @@
 #include "threads.h"
 
 #include <pthread.h>
+#include <troupe/net/signal_stack.h>
 
 namespace troupe::net {
 
@@ -8,6 +9,7 @@ std::thread StartNamedThread(const std::string& name, std::function<void()> body
   constexpr size_t kMostNameBytes = 15;
   return std::thread([name = name.substr(0, kMostNameBytes), body = std::move(body)] {
     pthread_setname_np(pthread_self(), name.c_str());
+    const SignalStack signal_stack;
     body();
   });
 }

@@ -1,0 +1,1 @@
+troupe_add_tests(crash LINK troupe::server INTERNALS server)
