@@ -1,0 +1,4 @@
+#pragma once
+
+#include <troupe/http/message.h>
+#include <troupe/http/routes.h>

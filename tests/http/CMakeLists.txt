@@ -1,0 +1,1 @@
+troupe_add_tests(http LINK troupe::http troupe::testing)
