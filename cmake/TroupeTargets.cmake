@@ -11,6 +11,19 @@ function(troupe_add_subdirectories)
   endforeach()
 endfunction()
 
+# For a feature that not every game uses. A project that embeds Troupe and lacks the package goes without the feature.
+macro(troupe_find_or_skip package)
+  if(PROJECT_IS_TOP_LEVEL)
+    find_package(${package} ${ARGN} REQUIRED)
+  else()
+    find_package(${package} ${ARGN} QUIET)
+    if(NOT ${package}_FOUND)
+      message(STATUS "Troupe: leaving out ${CMAKE_CURRENT_SOURCE_DIR}, which needs ${package}")
+      return()
+    endif()
+  endif()
+endmacro()
+
 function(troupe_enable_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wno-missing-field-initializers
                                            $<$<BOOL:${TROUPE_WERROR}>:-Werror>)

@@ -1,4 +1,5 @@
 // Calls in both directions, and broadcast. It is the server that Troupe's speed is measured with.
+#include <troupe/admin.h>
 #include <troupe/server.h>
 
 #include <unordered_map>
@@ -78,6 +79,7 @@ void SetUp(Scene& scene) {
 int main(int argc, char** argv) {
   Server server;
   server.config().limits.frames_per_second = 0;
+  EnableAdmin(server);
   server.AddScene("echo", SetUp);
   return server.Main(argc, argv);
 }

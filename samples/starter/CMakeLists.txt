@@ -22,7 +22,7 @@ add_library(starter-messages STATIC)
 troupe_add_protos(starter-messages game.proto)
 
 add_executable(starter-server server.cpp)
-target_link_libraries(starter-server PRIVATE starter-messages troupe::server)
+target_link_libraries(starter-server PRIVATE starter-messages troupe::server troupe::admin)
 
 add_executable(starter-client client.cpp)
 target_link_libraries(starter-client PRIVATE starter-messages troupe::server)

@@ -1,3 +1,4 @@
+#include <troupe/admin.h>
 #include <troupe/server.h>
 
 #include "game.pb.h"
@@ -6,6 +7,7 @@ using namespace troupe;
 
 int main(int argc, char** argv) {
   Server server;
+  EnableAdmin(server);  // --admin HOST:PORT serves probes, metrics and a dashboard.
   server.AddScene("gate", [](Scene& scene) {
     auto& players = scene.Emplace<Group>();  // Lives as long as the Scene.
     scene.OnConnect([&players](Session session) { players.Add(session); });

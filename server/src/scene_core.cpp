@@ -63,7 +63,9 @@ Instant SceneCore::Step() {
   Instant next = lifecycle.Advance();
   mail.Relieve();
   lifecycle.Report(std::exchange(mail_taken_, 0));
-  stats.busy_nanoseconds.Add((worker.ReadClock() - began).count());
+  const Duration busy = worker.ReadClock() - began;
+  stats.busy_nanoseconds.Add(busy.count());
+  worker.stats.busy_nanoseconds.Add(busy.count());
   stepping_ = false;
   if (Destroyed()) return kNever;
 

@@ -41,6 +41,7 @@ struct HandlerStats {
 
 // All the Scenes of one thread.
 struct WorkerStats {
+  Counter busy_nanoseconds;
   Durations tick_time;
   Durations tick_lateness;
   Counter skipped_ticks;

@@ -1,0 +1,1 @@
+troupe_add_tests(fetch LINK troupe::fetch troupe::testing OpenSSL::SSL)
