@@ -55,8 +55,8 @@ TEST_F(AsioToken, AnErrorIsThrownOrWithAsTupleReturned) {
   far_.close();
   EXPECT_THROW(client_->Wait(Read(1)), boost::system::system_error);
   char byte = 0;
-  const auto [error, size] = client_->Wait(near_.async_read_some(asio::buffer(&byte, 1), asio::as_tuple(token_)));
-  EXPECT_EQ(error, asio::error::eof);
+  const auto [error, size] = client_->Wait(far_.async_read_some(asio::buffer(&byte, 1), asio::as_tuple(token_)));
+  EXPECT_EQ(error, asio::error::bad_descriptor);
   EXPECT_EQ(size, 0);
 }
 

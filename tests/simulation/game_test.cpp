@@ -2,7 +2,6 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest-spi.h>
 
-#include <cstdlib>
 #include <map>
 #include <set>
 #include <unordered_set>
@@ -178,6 +177,7 @@ std::vector<std::string> FailuresOfDoubleClick(HandlerOptions options) {
 }
 
 TEST(PlantedBug, ADoubleSpendIsFoundAndItsSeedReplaysIt) {
+  const Variable seeds("TROUPE_SEEDS", "1000");
   EXPECT_THAT(FailuresOfDoubleClick({}), ::testing::IsEmpty());
   const std::vector<std::string> failures = FailuresOfDoubleClick(kConcurrent);
   ASSERT_THAT(failures, ::testing::Not(::testing::IsEmpty()));
@@ -186,9 +186,8 @@ TEST(PlantedBug, ADoubleSpendIsFoundAndItsSeedReplaysIt) {
 
   const std::string hint = "TROUPE_SEED=";
   const std::string seed = std::to_string(std::stoull(failures[0].substr(failures[0].find(hint) + hint.size())));
-  setenv("TROUPE_SEED", seed.c_str(), 1);  // NOLINT(concurrency-mt-unsafe)
+  const Variable replay("TROUPE_SEED", seed);
   EXPECT_THAT(FailuresOfDoubleClick(kConcurrent), ::testing::ElementsAre(failures[0]));
-  unsetenv("TROUPE_SEED");  // NOLINT(concurrency-mt-unsafe)
   RecordProperty("seed", seed);
   RecordProperty("failing_seeds", std::to_string(failures.size()));
 }

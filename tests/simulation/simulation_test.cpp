@@ -2,7 +2,6 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest-spi.h>
 
-#include <cstdlib>
 #include <set>
 
 #include "support.h"
@@ -221,8 +220,8 @@ void CallAHandlerThatThrows(Simulation& sim) {
 }
 
 TEST(Simulation, ALoggedErrorFailsTheTestUnlessExpected) {
-  EXPECT_NONFATAL_FAILURE(ForEachSeed(1, CallAHandlerThatThrows), "no such sword");
   Simulation sim;
+  EXPECT_NONFATAL_FAILURE(CallAHandlerThatThrows(sim), "no such sword");
   sim.ExpectError("no such sword");
   CallAHandlerThatThrows(sim);
 }
@@ -238,24 +237,21 @@ TEST(Simulation, WhatAClientsFlowThrowsFailsTheTest) {
   EXPECT_NONFATAL_FAILURE(sim.Run(), "Connection refused");
 }
 
-// NOLINTBEGIN(concurrency-mt-unsafe)
 std::vector<uint64_t> SeedsWith(const char* variable, const char* value) {
   std::vector<uint64_t> seeds;
-  setenv(variable, value, 1);
-  const std::shared_ptr<void> restore(nullptr, [&](void*) { unsetenv(variable); });
+  const Variable set(variable, value);
   ForEachSeed(3, [&](Simulation& sim) { seeds.push_back(sim.Seed()); });
   return seeds;
 }
 
 TEST(Simulation, TheEnvironmentChoosesTheSeeds) {
-  unsetenv("TROUPE_SEED");
+  const Variable no_replay("TROUPE_SEED", "");
   EXPECT_THAT(SeedsWith("TROUPE_SEEDS", ""), ElementsAre(1, 2, 3));
   EXPECT_THAT(SeedsWith("TROUPE_SEEDS", "2"), ElementsAre(1, 2));
   EXPECT_THAT(SeedsWith("TROUPE_SEED", "77"), ElementsAre(77));
   EXPECT_THROW(SeedsWith("TROUPE_SEED", "7x"), std::invalid_argument);
   EXPECT_THROW(SeedsWith("TROUPE_SEEDS", "0"), std::invalid_argument);
 }
-// NOLINTEND(concurrency-mt-unsafe)
 
 }  // namespace
 }  // namespace simtest

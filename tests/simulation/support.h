@@ -4,6 +4,8 @@
 #include <troupe/testing/sim_client.h>
 #include <troupe/testing/simulation.h>
 
+#include <cstdlib>
+
 #include "simulation.pb.h"
 
 namespace simtest {
@@ -23,6 +25,24 @@ Message Numbered(int64_t number) {
 inline void Echo(Scene& scene) {
   scene.On([](Session, const Ask& ask) { return Numbered<Answer>(ask.number()); });
 }
+
+// Sets an environment variable for as long as it exists.
+// NOLINTBEGIN(concurrency-mt-unsafe): no other thread runs meanwhile.
+class Variable {
+ public:
+  Variable(const char* name, const std::string& value) : name_(name) {
+    if (const char* before = std::getenv(name)) before_ = before;
+    setenv(name, value.c_str(), 1);
+  }
+  Variable(const Variable&) = delete;
+  Variable& operator=(const Variable&) = delete;
+  ~Variable() { setenv(name_, before_.c_str(), 1); }
+
+ private:
+  const char* name_;
+  std::string before_;
+};
+// NOLINTEND(concurrency-mt-unsafe)
 
 // A started Server with one Scene.
 struct OneScene : Server {
