@@ -46,6 +46,17 @@ std::size_t WritePath(const Node* node, std::span<char> out) noexcept {
   return std::min(size, out.size());
 }
 
+/// Calls `use` with the running node, or with a stand-in if the running coroutine is bare.
+template <class F>
+auto WithCurrent(const F& use) {
+  const BareRun* run = current_node != nullptr ? current_node->bare_child : nullptr;
+  if (run == nullptr || run->promise == nullptr) return use(current_node);
+  Node stand_in(NodeKind::kCoroutine);
+  stand_in.label = run->promise->FunctionName();
+  stand_in.parent = current_node;
+  return use(&stand_in);
+}
+
 std::string Title(const Node& node) {
   const std::string name(NameOf(node));
   if (node.kind != NodeKind::kWait && node.kind != NodeKind::kCombinator) return name.empty() ? "a task" : name;
@@ -83,6 +94,7 @@ std::string PathOf(const Node* node) {
 }
 
 std::string DumpTree(const Scheduler& world) {
+  EnsureCurrentHasNode();
   std::ostringstream out;
   out << std::fixed << std::setprecision(3);
   std::vector<std::pair<const Node*, std::size_t>> stack;
@@ -104,8 +116,10 @@ std::string DumpTree(const Scheduler& world) {
 
 }  // namespace detail
 
-std::string CurrentScopePath() { return detail::PathOf(detail::current_node); }
+std::string CurrentScopePath() { return detail::WithCurrent(detail::PathOf); }
 
-std::size_t WriteCurrentScopePath(std::span<char> out) noexcept { return detail::WritePath(detail::current_node, out); }
+std::size_t WriteCurrentScopePath(std::span<char> out) noexcept {
+  return detail::WithCurrent([out](const detail::Node* node) { return detail::WritePath(node, out); });
+}
 
 }  // namespace troupe

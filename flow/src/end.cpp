@@ -110,7 +110,7 @@ void PushChildren(Scheduler& world, const Node& node) {
 }
 
 /// One child met on the way down. Its parent is held.
-void Enter(Scheduler& world, NodeRef node) {
+void Visit(Scheduler& world, NodeRef node) {
   if (node->parent == nullptr) return;
   if (node->Finished()) {
     const bool queued = node->holds == 0;
@@ -213,7 +213,7 @@ void Close(Node& node) {
       --left->holds;
       Settle(left);
     } else {
-      Enter(world, std::move(visit.node));
+      Visit(world, std::move(visit.node));
     }
   }
 }

@@ -21,7 +21,6 @@
 namespace troupe::detail {
 
 inline constexpr int kResumesPerFlush = 65'536;
-inline constexpr std::uint32_t kInlineCompletionsPerPass = 1'000'000;
 inline constexpr double kLongCleanupSeconds = 10;
 
 struct Failure {
@@ -85,6 +84,7 @@ struct Scheduler {
   int depth = 0;  // Passes, Runs and hooks in progress.
   int hooks_running = 0;
   int unwinding = 0;
+  int nesting = 0;          // Coroutines on the native stack that began bare.
   std::uint32_t epoch = 0;  // Counts outermost passes and Runs.
   std::uint64_t last_intake = 0;
   Node* to_start = nullptr;  // The coroutine that the one now suspending awaits.

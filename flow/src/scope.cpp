@@ -10,7 +10,8 @@ namespace detail {
 namespace {
 
 /// The innermost coroutine whose code, or whose task's code, is running.
-Node* FindScope() noexcept {
+Node* FindScope() {
+  EnsureCurrentHasNode();
   Node* node = current_node;
   while (node != nullptr && (node->kind != NodeKind::kCoroutine || node->Finished())) node = node->parent;
   return node;

@@ -7,6 +7,8 @@
 namespace troupe::detail {
 namespace {
 
+constexpr int kDeepestNesting = 16;
+
 [[noreturn]] void ThrowUnstartable(const Node* task) {
   if (task == nullptr) {
     throw FlowMisuse("this FlowTask is empty or was moved from: a task starts once, so call its function again");
@@ -104,10 +106,6 @@ inline bool ContinuesInline(Node& self, Node& child) {
     return false;
   }
   if (child.kind == NodeKind::kReady) return true;
-  if (self.inline_epoch != self.scheduler->epoch) {
-    self.inline_epoch = self.scheduler->epoch;
-    self.inline_count = 0;
-  }
   if (++self.inline_count <= kInlineCompletionsPerPass) [[likely]]
     return true;
   EndRunaway(self, child);
@@ -122,6 +120,36 @@ inline void LandAwaited(Node& child) {
     Detach(child);
   } else {
     Land(child);
+  }
+}
+
+/// A coroutine is about to run.
+inline void Enter(Node& node) noexcept {
+  const Scheduler& world = *node.scheduler;
+  if (std::exchange(node.inline_epoch, world.epoch) != world.epoch) node.inline_count = 0;
+  node.may_nest = world.nesting < kDeepestNesting;
+  ++node.holds;
+  SetCurrent(&node);
+}
+
+/// `base` has just suspended or returned. Runs the coroutines that it awaits until it stops with none left to start.
+/// They run from this one loop, so their depth takes no stack and needs no tail call. Each stays held, as if it were on
+/// the stack, until the one below it has stopped.
+inline void RunChain(Node& base) {
+  Scheduler& world = *base.scheduler;
+  for (Node* node = &base;;) {
+    if (world.to_start != nullptr) {
+      node = std::exchange(world.to_start, nullptr);
+      Enter(*node);
+      node->frame.resume();
+      continue;
+    }
+    --node->holds;
+    if (node == &base) return;
+    Node& child = *std::exchange(node, node->parent);
+    SetCurrent(node);
+    LandAwaited(child);
+    if (ContinuesInline(*node, child)) node->frame.resume();
   }
 }
 
@@ -185,35 +213,32 @@ bool Await(Node& self, NodeRef& task) {
   return !ContinuesInline(self, *child);
 }
 
-// A chain of awaited coroutines runs from this one loop, so its depth takes no stack and needs no tail call. Each
-// coroutine in the chain stays held, as if it were on the stack, until the one below it has suspended or ended.
 void Drive(Node& base) {
-  Scheduler& world = *base.scheduler;
   Node* const outer = current_node;
-  Node* node = &base;
-  ++node->holds;
-  SetCurrent(node);
-  for (;;) {
-    node->frame.resume();
-    if (world.to_start != nullptr) {
-      node = std::exchange(world.to_start, nullptr);
-      ++node->holds;
-      SetCurrent(node);
-      continue;
-    }
-    for (bool resume = false; !resume;) {
-      --node->holds;
-      if (node == &base) {
-        SetCurrent(outer);
-        Land(base);
-        return;
-      }
-      Node& child = *std::exchange(node, node->parent);
-      SetCurrent(node);
-      LandAwaited(child);
-      resume = ContinuesInline(*node, child);
-    }
-  }
+  Enter(base);
+  base.frame.resume();
+  RunChain(base);
+  SetCurrent(outer);
+  Land(base);
+}
+
+void EnsureCurrentHasNode() {
+  Node* awaiter = current_node;
+  if (awaiter == nullptr || awaiter->bare_child == nullptr || awaiter->bare_child->promise == nullptr) return;
+  BareRun& run = *std::exchange(awaiter->bare_child, nullptr);
+  run.task = run.make_node(run.frame);
+  Node& node = Adopt(NodeRef::Share(*run.task), *awaiter, NodeRole::kAwaited);
+  node.starting = true;
+  ++node.scheduler->nesting;
+  Enter(node);
+}
+
+bool AwaitAfterBareStart(Node& self, Node& task) {
+  RunChain(task);
+  --self.scheduler->nesting;
+  SetCurrent(&self);
+  LandAwaited(task);
+  return !ContinuesInline(self, task);
 }
 
 void RethrowFrom(Node& task) {

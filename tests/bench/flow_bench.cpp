@@ -17,6 +17,7 @@
 #include <ctime>
 #include <functional>
 #include <limits>
+#include <memory>
 #include <stdexcept>
 #include <vector>
 
@@ -43,6 +44,7 @@ using asio::awaitable;
 using asio::use_awaitable;
 using Channel = asio::experimental::channel<void(boost::system::error_code, int)>;
 
+constexpr double kTargetRatio = 2;
 constexpr int kRounds = 15;
 constexpr int kAwaits = 500'000;
 constexpr int kExchanges = 30'000;
@@ -92,11 +94,16 @@ std::pair<Figures, Figures> Measure(int operations, const Round& first, const Ro
 [[gnu::noinline]] FlowTask<int> FlowChild() { co_return 1; }
 [[gnu::noinline]] awaitable<int> AsioChild() { co_return 1; }
 
+[[gnu::noinline]] FlowTask<int> FlowMiddle() { co_return co_await FlowChild(); }
+[[gnu::noinline]] awaitable<int> AsioMiddle() { co_return co_await AsioChild(); }
+
+template <auto Child>
 FlowTask<> FlowParent(int& done) {
-  for (int i = 0; i < kAwaits; ++i) done += co_await FlowChild();
+  for (int i = 0; i < kAwaits; ++i) done += co_await Child();
 }
+template <auto Child>
 awaitable<void> AsioParent(int& done) {
-  for (int i = 0; i < kAwaits; ++i) done += co_await AsioChild();
+  for (int i = 0; i < kAwaits; ++i) done += co_await Child();
 }
 
 FlowTask<> FlowPlayer(Signal<int>& in, Signal<int>& out, int& done) {
@@ -122,6 +129,13 @@ awaitable<void> AsioSleeper(int number, int& done) {
 
 FlowTask<> FlowYield() { co_await NextFrame(); }
 awaitable<void> AsioYield() { co_await asio::post(co_await asio::this_coro::executor, use_awaitable); }
+
+FlowTask<> FlowYielder(int /*number*/, int& done) {
+  for (int i = 0; i < kLaps; ++i, ++done) co_await FlowYield();
+}
+awaitable<void> AsioYielder(int /*number*/, int& done) {
+  for (int i = 0; i < kLaps; ++i, ++done) co_await AsioYield();
+}
 
 FlowTask<> FlowRacer(int /*number*/, int& done) {
   for (int i = 0; i < kLaps; ++i) done += (co_await Race(FlowYield(), Delay(1h))).index() == 0 ? 1 : 0;
@@ -150,7 +164,9 @@ class Bench {
  public:
   bool RunAll() {
     std::printf("%-24s %10s %10s %8s %12s\n", "ns per operation", "flow", "asio", "ratio", "allocations");
-    AwaitChild();
+    AwaitChild<FlowChild, AsioChild>("await a child", kTargetRatio);
+    AwaitChild<FlowMiddle, AsioMiddle>("  two deep (no target)", 0);
+    Crowd("  one that suspends", FlowYielder, AsioYielder);
     PingPong();
     Crowd("start and fire a timer", FlowSleeper, AsioSleeper);
     Crowd("Race against a timeout", FlowRacer, AsioRacer);
@@ -166,11 +182,12 @@ class Bench {
     return met ? "" : "  MISSED";
   }
 
-  void Compare(const char* name, int operations, const Round& flow, const Round& rival) {
+  void Compare(const char* name, int operations, const Round& flow, const Round& rival,
+               double least_ratio = kTargetRatio) {
     const auto [ours, theirs] = Measure(operations, flow, rival);
     const double ratio = theirs.best / ours.best;
     std::printf("%-24s %10.1f %10.1f %7.1fx %12zu%s\n", name, ours.best, theirs.best, ratio, ours.steady_allocations,
-                Verdict(ratio >= 2 && ours.steady_allocations == 0));
+                Verdict(ratio >= least_ratio && ours.steady_allocations == 0));
   }
 
   void Launch(awaitable<void> coroutine) { asio::co_spawn(io_, std::move(coroutine), asio::detached); }
@@ -179,12 +196,14 @@ class Bench {
     return Nanoseconds([&] { io_.run(); });
   }
 
-  void AwaitChild() {
-    const auto flow = [&](int& done) { return Nanoseconds([&] { world_.Run(FlowParent(done)); }); };
-    Compare("await a child", kAwaits, flow, [&](int& done) {
-      Launch(AsioParent(done));
+  template <auto Ours, auto Theirs>
+  void AwaitChild(const char* name, double least_ratio) {
+    const auto flow = [&](int& done) { return Nanoseconds([&] { world_.Run(FlowParent<Ours>(done)); }); };
+    const auto rival = [&](int& done) {
+      Launch(AsioParent<Theirs>(done));
       return TimeAsio();
-    });
+    };
+    Compare(name, kAwaits, flow, rival, least_ratio);
   }
 
   void PingPong() {

@@ -204,6 +204,25 @@ TEST_F(Starting, ABoundCallableIsCalledAtTheStartAndWhatItThrowsIsTheTasksError)
   EXPECT_EQ(Said(), "called early");
 }
 
+FlowTask<std::string> WithoutAwaiting(UniqueFunction<void()> on_exit) {
+  const std::shared_ptr<void> local(nullptr, [&](void*) { on_exit(); });
+  co_return CurrentScopePath();
+}
+
+TEST_F(Starting, AChildThatAwaitsNothingIsStillAScopeOfItsOwn) {
+  FlowHandle<> self;
+  self = world.Run(Named("top", [&]() -> FlowTask<> {
+    co_await NextFrame();
+    Say(co_await WithoutAwaiting([] {}));
+    Say(co_await WithoutAwaiting([&] { Spawn(Hold("grandchild")); }));
+    Say(co_await WithoutAwaiting([&] { EXPECT_THAT(world.Dump(), HasSubstr("  WithoutAwaiting [")); }));
+    Say(co_await WithoutAwaiting([&] { self.Cancel(); }));
+  }));
+  world.Step();
+  EXPECT_EQ(Said(), "top/WithoutAwaiting ~grandchild top/WithoutAwaiting top/WithoutAwaiting");
+  EXPECT_EQ(self.Status(), kCanceled);
+}
+
 TEST_F(Starting, ScopeFunctionsOutsideAFlowAreMisuse) {
   EXPECT_THROW(Spawn(Never()), FlowMisuse);
   EXPECT_THROW(AddCleanup([] {}), FlowMisuse);

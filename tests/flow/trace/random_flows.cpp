@@ -175,7 +175,7 @@ class Stage {
       auto child = Child(depth);
       switch (Below(10)) {
         case 0:
-          co_await child;
+          co_await std::move(child);
           break;
         case 1:
         case 2:

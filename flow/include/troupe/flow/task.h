@@ -1,16 +1,12 @@
 #pragma once
 
-#include <troupe/flow/detail/node.h>
+#include <troupe/flow/detail/promise.h>
 
 #include <coroutine>
-#include <source_location>
 #include <type_traits>
 #include <utility>
 
 namespace troupe {
-
-template <class T = void>
-class FlowTask;
 
 template <class T>
 inline constexpr bool kIsFlowTask = false;
@@ -18,9 +14,6 @@ template <class T>
 inline constexpr bool kIsFlowTask<FlowTask<T>> = true;
 
 namespace detail {
-
-template <class T>
-class Promise;
 
 /// The library's way in and out of a FlowTask. A null NodeRef stands for no task.
 struct TaskAccess {
@@ -31,16 +24,31 @@ struct TaskAccess {
 
   template <class T>
   static NodeRef Share(const FlowTask<T>& task) {
-    if (task.node_) [[likely]]
-      return NodeRef::Share(*task.node_);
+    if (task.bare_) task.node_ = Promise<T>::MakeNode(std::exchange(task.bare_, nullptr));
+    if (task.node_) return NodeRef::Share(*task.node_);
     return task.completed_ ? MakeCompletedNode() : NodeRef();
   }
 
   template <class T>
   static NodeRef Take(FlowTask<T>&& task) {
+    if (task.bare_) return Promise<T>::MakeNode(std::exchange(task.bare_, nullptr));
     return std::exchange(task.completed_, false) ? MakeCompletedNode() : std::move(task.node_);
   }
 };
+
+template <class T>
+Awaiter<T> PromiseBase::await_transform(const FlowTask<T>& task, std::source_location site) {
+  Self().await_site = site;
+  return Awaiter<T>(TaskAccess::Share(task));
+}
+
+template <class T>
+Awaiter<T> PromiseBase::await_transform(FlowTask<T>&& task, std::source_location site) {
+  Node& self = Self();
+  self.await_site = site;
+  if (task.bare_ && CanRunBareChild(self)) return Awaiter<T>(std::exchange(task.bare_, nullptr));
+  return Awaiter<T>(TaskAccess::Share(task));
+}
 
 }  // namespace detail
 
@@ -56,28 +64,39 @@ class [[nodiscard]] FlowTask {
   using promise_type = detail::Promise<T>;
 
   FlowTask() noexcept : completed_(std::is_void_v<T>) {}
-  FlowTask(FlowTask&& other) noexcept
-      : node_(std::move(other.node_)), completed_(std::exchange(other.completed_, false)) {}
+  FlowTask(FlowTask&& other) noexcept { Swap(other); }
   FlowTask& operator=(FlowTask&& other) noexcept {
-    completed_ = std::exchange(other.completed_, false);
-    node_ = std::move(other.node_);
+    FlowTask(std::move(other)).Swap(*this);
     return *this;
   }
   FlowTask(const FlowTask&) = delete;
   FlowTask& operator=(const FlowTask&) = delete;
-  ~FlowTask() = default;
+  ~FlowTask() {
+    if (bare_) bare_.destroy();
+  }
 
-  /// Stays readable after the task was awaited or passed as an lvalue.
+  /// Stays readable once the task has started, if it was awaited or passed as an lvalue.
   [[nodiscard]] FlowStatus Status() const noexcept {
+    if (bare_) return FlowStatus::kNotStarted;
     if (node_) return node_->status;
     return completed_ ? FlowStatus::kSucceeded : FlowStatus::kNone;
   }
 
  private:
   friend struct detail::TaskAccess;
+  friend class detail::PromiseBase;
+  friend promise_type;
   explicit FlowTask(detail::NodeRef node) noexcept : node_(std::move(node)) {}
+  explicit FlowTask(std::coroutine_handle<> frame) noexcept : bare_(frame) {}
 
-  detail::NodeRef node_;
+  void Swap(FlowTask& other) noexcept {
+    std::swap(bare_, other.bare_);
+    node_.Swap(other.node_);
+    std::swap(completed_, other.completed_);
+  }
+
+  mutable std::coroutine_handle<> bare_;  // An unstarted coroutine that has not needed a node yet.
+  mutable detail::NodeRef node_;
   bool completed_ = false;
 };
 
@@ -94,91 +113,4 @@ FlowTask<std::decay_t<T>> FromResult(T&& value) {
   return task;
 }
 
-namespace detail {
-
-template <class T>
-struct Awaiter {
-  NodeRef task;
-
-  [[nodiscard]] bool await_ready() const noexcept { return false; }
-  template <class P>
-  bool await_suspend(std::coroutine_handle<P> self) {
-    return Await(self.promise().Self(), task);
-  }
-  T await_resume() {
-    if (task->status != FlowStatus::kSucceeded) [[unlikely]]
-      RethrowFrom(*task);
-    if constexpr (!std::is_void_v<T>) {
-      return TakeValue<T>(*task);
-    } else if (task->late_value) {
-      task->ReceiveValue();
-    }
-  }
-};
-
-/// A frame with no children frees itself. Otherwise it, and so the coroutine's parameters, outlive them.
-struct FinalAwaiter : std::suspend_always {
-  bool childless;
-  [[nodiscard]] bool await_ready() const noexcept { return childless; }
-};
-
-class PromiseBase {
- public:
-  static void* operator new(std::size_t size) { return PoolAllocate(size); }
-  static void operator delete(void* block, std::size_t size) noexcept { PoolFree(block, size); }
-
-  [[nodiscard]] Node& Self() const noexcept { return *self_; }
-
-  [[nodiscard]] std::suspend_always initial_suspend() const noexcept { return {}; }
-  FinalAwaiter final_suspend() noexcept {
-    self_->returned = true;
-    const bool childless = self_->newest_child == nullptr;
-    if (childless) self_->frame = nullptr;
-    return {{}, childless};
-  }
-  void unhandled_exception() noexcept { CaptureException(*self_); }
-
-  /// The only overload, so that awaiting anything but a FlowTask does not compile.
-  template <class U>
-  Awaiter<U> await_transform(const FlowTask<U>& task, std::source_location site = std::source_location::current()) {
-    self_->await_site = site;
-    return {TaskAccess::Share(task)};
-  }
-
- protected:
-  template <class T>
-  FlowTask<T> MakeTask(std::coroutine_handle<> frame, const char* function) {
-    self_ = new ValueNode<T>(NodeKind::kCoroutine);
-    self_->frame = frame;
-    self_->label = function;
-    return TaskAccess::Wrap<T>(NodeRef::Adopt(self_));
-  }
-
- private:
-  Node* self_ = nullptr;
-};
-
-template <class T>
-class Promise : public PromiseBase {
- public:
-  FlowTask<T> get_return_object(const char* function = __builtin_FUNCTION()) {
-    return MakeTask<T>(std::coroutine_handle<Promise>::from_promise(*this), function);
-  }
-  template <class U = T>
-    requires std::is_convertible_v<U, T>
-  void return_value(U&& value) {
-    static_cast<ValueNode<T>&>(Self()).stored_value.emplace(std::forward<U>(value));
-  }
-};
-
-template <>
-class Promise<void> : public PromiseBase {
- public:
-  FlowTask<> get_return_object(const char* function = __builtin_FUNCTION()) {
-    return MakeTask<void>(std::coroutine_handle<Promise>::from_promise(*this), function);
-  }
-  void return_void() noexcept { static_cast<ValueNode<void>&>(Self()).stored_value.emplace(); }
-};
-
-}  // namespace detail
 }  // namespace troupe

@@ -1,4 +1,4 @@
-// The tree of tasks. Every FlowTask refers to a Node, which outlives its coroutine frame.
+// The tree of tasks. A Node outlives its coroutine frame.
 #pragma once
 
 #include <troupe/flow/detail/list.h>
@@ -20,6 +20,7 @@ struct FlowContext;
 
 namespace troupe::detail {
 
+struct BareRun;
 struct ClockState;
 struct Extras;
 struct Scheduler;
@@ -79,6 +80,7 @@ class Node : public Link, public Pooled {
   Node* parent = nullptr;
   Node* newer = nullptr;
   Node* newest_child = nullptr;
+  BareRun* bare_child = nullptr;
   std::uint32_t inline_epoch = 0;
   std::uint32_t inline_count = 0;
   std::uint32_t holds = 0;       // Calls in progress on this node. It cannot end under them.
@@ -92,6 +94,7 @@ class Node : public Link, public Pooled {
   bool late_value = false;  // See ReceiveValue.
   FlowStatus status = FlowStatus::kNotStarted;
   NodeKind kind;
+  bool may_nest = false;  // The native stack has room for a BareRun.
   std::uint32_t refs = 1;
 
   const char* label = nullptr;
@@ -133,6 +136,7 @@ class NodeRef {
   [[nodiscard]] Node* Get() const noexcept { return node_; }
   Node& operator*() const noexcept { return *node_; }
   Node* operator->() const noexcept { return node_; }
+  void Swap(NodeRef& other) noexcept { std::swap(node_, other.node_); }
   Node* Release() noexcept { return std::exchange(node_, nullptr); }
 
  private:
@@ -179,11 +183,5 @@ class Observer {
 
 /// A task that has already succeeded, with no value.
 NodeRef MakeCompletedNode();
-/// Starts `task` for the running coroutine `self`. False if the result is there and `self` goes straight on.
-bool Await(Node& self, NodeRef& task);
-/// Throws the error of `task` into its awaiter.
-[[noreturn]] void RethrowFrom(Node& task);
-/// Records the exception being handled as the outcome of the coroutine `self`.
-void CaptureException(Node& self) noexcept;
 
 }  // namespace troupe::detail
