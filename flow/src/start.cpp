@@ -112,10 +112,14 @@ inline bool ContinuesInline(Node& self, Node& child) {
   return false;
 }
 
+/// Whether a coroutine that has stopped running has returned, with nothing left to unwind, clean up or report.
+inline bool EndedPlainly(const Node& node) noexcept {
+  return !node.frame && node.extras == nullptr && node.newest_child == nullptr && !node.Marked();
+}
+
 /// Lands `child`, which `parent` started with an await and which has just stopped running.
 inline void LandAwaited(Node& child) {
-  const bool plain = !child.frame && child.extras == nullptr && child.newest_child == nullptr && !child.Marked();
-  if (plain) [[likely]] {
+  if (EndedPlainly(child)) [[likely]] {
     child.status = FlowStatus::kSucceeded;
     Detach(child);
   } else {
@@ -219,7 +223,12 @@ void Drive(Node& base) {
   base.frame.resume();
   RunChain(base);
   SetCurrent(outer);
-  Land(base);
+  if (EndedPlainly(base)) {
+    base.status = FlowStatus::kSucceeded;
+    Settle(Tell(base));
+  } else {
+    Land(base);
+  }
 }
 
 void EnsureCurrentHasNode() {

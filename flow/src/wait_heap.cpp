@@ -25,6 +25,14 @@ void WaitHeap::Remove(ClockWait& wait) noexcept {
 // the far end, so that each removal sifts through nothing but slots that stay.
 void WaitHeap::TakeUpTo(double limit, std::vector<NodeRef>& out) {
   if (Empty() || FirstKey() > limit) return;
+  if (std::ranges::all_of(slots_, [limit](const Slot& slot) { return slot.key <= limit; })) {
+    for (const Slot& slot : slots_) {
+      slot.wait->position = ClockWait::kAbsent;
+      out.push_back(NodeRef::Share(*slot.wait));
+    }
+    slots_.clear();
+    return;
+  }
   const std::size_t first = out.size();
   out.push_back(NodeRef::Share(*slots_.front().wait));
   for (std::size_t i = first; i < out.size(); ++i) {

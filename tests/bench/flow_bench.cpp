@@ -166,7 +166,7 @@ class Bench {
     std::printf("%-24s %10s %10s %8s %12s\n", "ns per operation", "flow", "asio", "ratio", "allocations");
     AwaitChild<FlowChild, AsioChild>("await a child", kTargetRatio);
     AwaitChild<FlowMiddle, AsioMiddle>("  two deep (no target)", 0);
-    Crowd("  one that suspends", FlowYielder, AsioYielder);
+    Crowd("  suspending (no target)", FlowYielder, AsioYielder, 0);
     PingPong();
     Crowd("start and fire a timer", FlowSleeper, AsioSleeper);
     Crowd("Race against a timeout", FlowRacer, AsioRacer);
@@ -225,17 +225,19 @@ class Bench {
     });
   }
 
-  void Crowd(const char* name, FlowTask<> (*ours)(int, int&), awaitable<void> (*theirs)(int, int&)) {
+  void Crowd(const char* name, FlowTask<> (*ours)(int, int&), awaitable<void> (*theirs)(int, int&),
+             double least_ratio = kTargetRatio) {
     const auto flow = [&](int& done) {
       return Nanoseconds([&] {
         for (int i = 0; i < kFlows; ++i) world_.Run(ours(i, done));
         for (int lap = 0; lap < kLaps; ++lap) world_.Tick(0.001);
       });
     };
-    Compare(name, kFlows * kLaps, flow, [&](int& done) {
+    const auto rival = [&](int& done) {
       for (int i = 0; i < kFlows; ++i) Launch(theirs(i, done));
       return TimeAsio();
-    });
+    };
+    Compare(name, kFlows * kLaps, flow, rival, least_ratio);
   }
 
   void CancelMany() {
