@@ -57,10 +57,6 @@ UserId Session::User() const {
   return found ? found->user : "";
 }
 
-void Session::SetUser(UserId user) const {
-  if (const Located found(target_); found) found->user = std::move(user);
-}
-
 FlowTask<> Session::LogIn(UserId user) const {
   return Bind([target = target_, user = std::move(user)]() -> FlowTask<> {
     const Located found(target);

@@ -41,7 +41,6 @@ class Session : public kernel::Endpoint<Session, true> {
 
   // The user goes with every Scene-to-scene message that this session's handlers send.
   UserId User() const;
-  void SetUser(UserId user) const;
   // For a game that logs in by a message instead of Scene::OnAuthenticate. Closes the user's older session and waits
   // until it has left; the session's next messages wait too, even if this await is cancelled. Throws RpcError if the
   // session has ended or has another user.
