@@ -133,7 +133,7 @@ TEST_F(Calls, AChainOfCallsMayComeBackAndCarriesTheUser) {
     scene.OnInternal([](Caller caller, const Buy&) { return caller.From().Call<Answer>(Ask()); });
   });
   Start([shop](Scene& scene) {
-    scene.OnConnect([](Session session) { session.SetUser("ada"); });
+    scene.OnConnect([](Session session) { return session.LogIn("ada"); });
     scene.On([shop](Session, const Buy& buy) { return shop.Call<Answer>(buy); });
     scene.OnInternal([](Caller caller, const Ask&) { return Make<Answer>(0, caller.User()); });
   });

@@ -34,10 +34,10 @@ class Market {
  private:
   void SetUpGate(Scene& scene) {
     auto& everyone = scene.Emplace<Group>();
+    scene.OnAuthenticate([](const Login& login) { return login.token; });
     scene.OnConnect([&](Session session) {
       ++sessions;
       everyone.Add(session);
-      session.SetUser(session.Token());
     });
     scene.OnDisconnect([&](Session session, const Status& why) {
       --sessions;

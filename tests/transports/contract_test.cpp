@@ -173,6 +173,33 @@ TEST_P(Contract, AHelloOverItsLimitIsRefusedWithTheLimit) {
               testing::ThrowsMessage<RpcError>(HasSubstr(std::to_string(limit))));
 }
 
+TEST_F(TransportTest, AResumableSessionMovesThroughEverySchemeInMidStream) {
+  constexpr uint32_t kItems = 200;
+  config.network_threads = 2;
+  config.limits.frames_per_second = 0;
+  const Session session = TheClient().Wait(Connect(Serve(kSchemes), {.resume = true}));
+  size_t resumes = 0;
+  uint32_t sent = 0;
+  TheClient().scene().OnResume([&](Session) { ++resumes; });
+  for (const std::string& url : server->Urls()) {
+    received = {};
+    const size_t before = resumes;
+    TheClient().Wait([&]() -> FlowTask<> {
+      auto flood = Spawn(session.Call<Blob>(MakeFlood(kItems, 1000), {.timeout = kPatience}));
+      for (uint32_t i = 0; i < kItems; ++i) session.Send(MakeItem(sent++, 1000));
+      session.Reconnect(url).value();
+      co_await flood.Join();
+    });
+    EXPECT_TRUE(TheClient().PumpUntil([&] { return resumes > before; }, kPatience)) << url;
+    EXPECT_EQ(received.count, kItems) << url;
+    EXPECT_TRUE(received.in_order) << url;
+  }
+  session.Close();
+  const Tally arrived = FirstDeparture().items;
+  EXPECT_EQ(arrived.count, sent);
+  EXPECT_TRUE(arrived.in_order);
+}
+
 TEST_F(TransportTest, OneServerListensOnEverySchemeAtOnce) {
   Serve(kSchemes);
   std::vector<Session> sessions;
