@@ -10,7 +10,7 @@ namespace {
 BotState& State(Bot& bot) { return static_cast<BotState&>(bot); }
 const BotState& State(const Bot& bot) { return static_cast<const BotState&>(bot); }
 
-class Pause final : public FlowWait<void>, Alarm {
+class Pause final : public FlowWait<bool>, Alarm {
  public:
   Pause(Crew& crew, Duration length) : crew_(crew), length_(length) {}
 
@@ -23,7 +23,7 @@ class Pause final : public FlowWait<void>, Alarm {
   std::string Describe() const override { return "Bot::Think"; }
 
   Instant When() const override { return began_ + std::min(length_, crew_.span.end - began_); }
-  void Ring() override { Resolve(); }
+  void Ring() override { Resolve(Now() < crew_.span.end); }
 
   Crew& crew_;
   Duration length_;
@@ -38,7 +38,7 @@ class Turn final : public FlowWait<bool>, Alarm {
   void Begin() override {
     began_ = Now();
     const bool first = !std::exchange(bot_.has_turns, true);
-    if (first && Fixed()) bot_.claimed = bot_.taken = crew_.plan.TurnsBefore(bot_.index, began_ - crew_.span.start);
+    if (first && Fixed()) bot_.claimed = bot_.taken = crew_.plan.TurnsBefore(bot_.slot, began_ - crew_.span.start);
     number_ = bot_.claimed++;
     if (crew_.plan.think.count() > 0) {
       // The first pause spreads the bots out, and later ones keep them from falling into step.
@@ -70,7 +70,7 @@ class Turn final : public FlowWait<bool>, Alarm {
 
   bool Fixed() const { return crew_.plan.rate > 0; }
   Instant Due() const {
-    if (Fixed()) return crew_.span.start + crew_.plan.TurnDue(bot_.index, number_);
+    if (Fixed()) return crew_.span.start + crew_.plan.TurnDue(bot_.slot, number_);
     return std::max(began_, crew_.span.start) + pause_;
   }
   Instant When() const override { return bot_.lost ? began_ : std::min(Due(), crew_.span.end); }
@@ -111,7 +111,7 @@ FlowTask<Session> Dial(BotState& bot, std::string url, ConnectOptions options) {
 
 }  // namespace
 
-BotState::BotState(Crew& crew, uint64_t index) : crew(crew), index(index) {
+BotState::BotState(Crew& crew, uint64_t index) : crew(crew), index(index), slot(crew.plan.Slot(index)) {
   std::seed_seq seeds{crew.plan.seed, crew.plan.seed >> 32U, Id(), Id() >> 32U};
   random.seed(seeds);
 }
@@ -139,8 +139,8 @@ FlowTask<Session> Bot::Connect(std::string url, ConnectOptions options) {
 
 FlowTask<bool> Bot::Next() { return MakeWait<loadtest::Turn>(State(*this)); }
 Instant Bot::Due() const { return State(*this).due; }
-FlowTask<> Bot::Think(Duration duration) { return MakeWait<loadtest::Pause>(State(*this).crew, duration); }
-FlowTask<> Bot::UntilEnd() { return Think(Duration::max()); }
+FlowTask<bool> Bot::Think(Duration duration) { return MakeWait<loadtest::Pause>(State(*this).crew, duration); }
+FlowTask<> Bot::UntilEnd() { co_await Think(Duration::max()); }
 
 void Bot::Record(std::string_view measure, Duration sample) { State(*this).crew.recorder.Measure(measure, sample); }
 void Bot::Fail(std::string_view what) { State(*this).crew.recorder.Incident(what); }

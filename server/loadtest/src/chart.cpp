@@ -12,10 +12,13 @@
 namespace troupe::loadtest {
 namespace {
 
-constexpr double kLeft = 48;
-constexpr double kRight = 508;
+constexpr double kLeft = 36;
 constexpr double kTop = 10;
-constexpr double kBottom = 170;
+constexpr double kBottom = 140;
+
+// On a full-size page, one unit is then one pixel.
+int Width(const Chart& chart) { return (chart.sixths * 189) - 42; }
+double Right(const Chart& chart) { return Width(chart) - 14; }
 
 // The least of 1, 2 or 5 times a power of ten that covers `range` in `steps`.
 double RoundStep(double range, int steps) {
@@ -28,7 +31,7 @@ double RoundStep(double range, int steps) {
 
 std::string Short(double value) {
   if (value >= 1e6) return fmt::format("{:g}M", value / 1e6);
-  return value >= 1e4 ? fmt::format("{:g}k", value / 1e3) : fmt::format("{:g}", value);
+  return value >= 1e3 ? fmt::format("{:g}k", value / 1e3) : fmt::format("{:g}", value);
 }
 
 // The vertical axis.
@@ -50,12 +53,12 @@ class Axis {
 
   double Y(double value) const { return YOfStep((Scaled(value) - low_) / step_); }
 
-  std::string Grid() const {
+  std::string Grid(double right) const {
     std::string svg;
     for (int i = 0; i <= steps_; ++i) {
       const double value = low_ + (i * step_);
       svg += fmt::format(R"(<path class="grid" d="M{0} {1:.1f}H{2}"/><text class="y" x="{3}" y="{1:.1f}">{4}</text>)",
-                         kLeft, YOfStep(i), kRight, kLeft - 6, Short(logarithmic_ ? std::pow(10, value) : value));
+                         kLeft, YOfStep(i), right, kLeft - 6, Short(logarithmic_ ? std::pow(10, value) : value));
     }
     return svg;
   }
@@ -70,12 +73,12 @@ class Axis {
   int steps_;
 };
 
-std::string TimeLabels(double seconds) {
+std::string TimeLabels(const Chart& chart, double seconds) {
   std::string svg;
-  const double step = RoundStep(seconds, 10);
+  const double step = RoundStep(seconds, chart.sixths * 3);
   for (int i = 0; i * step <= seconds * 1.0001; ++i) {
     svg += fmt::format(R"(<text class="x" x="{:.1f}" y="{}">{:g}s</text>)",
-                       kLeft + ((kRight - kLeft) * i * step / seconds), kBottom + 17, i * step);
+                       kLeft + ((Right(chart) - kLeft) * i * step / seconds), kBottom + 17, i * step);
   }
   return svg;
 }
@@ -109,19 +112,19 @@ std::string EscapeHtml(std::string_view text) {
 
 std::string Draw(const Chart& chart, double interval_seconds) {
   const size_t points = chart.lines.front().values.size();
-  const double width = (kRight - kLeft) / static_cast<double>(points);
+  const double width = (Right(chart) - kLeft) / static_cast<double>(points);
   const Axis axis(chart);
   std::string legend;
-  std::string svg = axis.Grid() + TimeLabels(interval_seconds * static_cast<double>(points));
+  std::string svg = axis.Grid(Right(chart)) + TimeLabels(chart, interval_seconds * static_cast<double>(points));
   for (const Line& line : chart.lines) {
     if (chart.lines.size() > 1)
       legend += fmt::format(R"(<span class="{}">{}</span>)", line.color, EscapeHtml(line.name));
     svg += Path(line, axis, width);
   }
   for (size_t point = 0; point < points; ++point) svg += Hover(chart, point, width, interval_seconds);
-  return fmt::format(R"(<figure><figcaption><b>{0}</b>{1}</figcaption>)"
-                     R"(<svg viewBox="0 0 524 194" role="img" aria-label="{0}">{2}</svg></figure>)",
-                     EscapeHtml(chart.title), legend, svg);
+  return fmt::format(R"(<figure class="w{3}"><figcaption><b>{0}</b>{1}</figcaption>)"
+                     R"(<svg viewBox="0 0 {4} {5}" role="img" aria-label="{0}">{2}</svg></figure>)",
+                     EscapeHtml(chart.title), legend, svg, chart.sixths, Width(chart), kBottom + 22);
 }
 
 }  // namespace troupe::loadtest

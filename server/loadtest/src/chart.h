@@ -21,6 +21,7 @@ struct Chart {
   std::vector<Line> lines;
   bool logarithmic = false;
   double least_top = 1;  // A linear axis reaches at least this.
+  int sixths = 3;        // Of the page's width.
 };
 
 // A <figure> with a legend and an inline SVG. Hovering over an interval shows its values.

@@ -136,8 +136,7 @@ FlowTask<> Crew::Persist(BotState& bot) {
       recorder.Incident("a bot threw: " + ErrorMessage(std::current_exception()));
     }
     for (const Session session : std::vector(bot.sessions)) session.Close();
-    co_await bot.Think(plan.restart_after);
-    if (Now() >= span.end) co_return;
+    if (!co_await bot.Think(plan.restart_after)) co_return;
     bot.lost = false;
     bot.claimed = bot.taken;
   }
@@ -159,7 +158,11 @@ void Crew::Dismiss() {
   if (!ready_) board.NoteReady();
   recorder.Incident("a bot was still busy long after the end, and was cut off", playing_);
   cut_off_.Set();
-  client_.PumpUntil([this] { return playing_ == 0; }, board.Aborted() ? kGlance : plan.config.call_timeout);
+  // Handlers and sessions' flows may have calls of their own.
+  const kernel::Counter& pending = client_.scene().Core().stats.pending_calls;
+  client_.PumpUntil([&] { return playing_ == 0 && pending.Get() == 0; },
+                    board.Aborted() ? kGlance : plan.config.call_timeout + kGlance);
+  recorder.Incident("a call was made after the end, and not waited for", pending.Get());
 
   if (span.end - span.start >= plan.Length() && next_bot_ < plan.bots) {
     recorder.Incident("a bot never started, as others were still connecting",
@@ -167,7 +170,7 @@ void Crew::Dismiss() {
   }
   for (const BotState& bot : bots_) {
     if (plan.rate == 0 || !bot.has_turns || bot.retired) continue;
-    const uint64_t owed = plan.TurnsBefore(bot.index, span.end - span.start);
+    const uint64_t owed = plan.TurnsBefore(bot.slot, span.end - span.start);
     recorder.Incident("a turn was due and never taken, as its bot was busy or disconnected",
                       owed - std::min(owed, bot.taken));
   }

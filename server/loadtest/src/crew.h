@@ -19,6 +19,7 @@ struct BotState final : Bot {
 
   Crew& crew;
   const uint64_t index;
+  const uint64_t slot;
   std::minstd_rand random;
   std::vector<Session> sessions;  // Those that are open, oldest first.
   bool has_dialed = false;

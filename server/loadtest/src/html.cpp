@@ -32,7 +32,8 @@ p { margin: 4px 0 14px; color: var(--dim); overflow-wrap: anywhere }
 dl, .charts { display: grid; gap: 12px; margin: 0 0 12px }
 dl { grid-template-columns: repeat(auto-fit, minmax(140px, 1fr)) }
 dt { color: var(--dim) } dd { margin: 0; font-size: 22px; font-weight: 600; white-space: nowrap }
-.charts { grid-template-columns: repeat(auto-fit, minmax(min(420px, 100%), 1fr)) }
+@media (min-width: 800px) { .charts { grid-template-columns: repeat(6, 1fr) }
+  .w2 { grid-column: span 2 } .w3 { grid-column: span 3 } .w6 { grid-column: span 6 } }
 figcaption { display: flex; gap: 12px; margin-bottom: 4px } figcaption b { flex: 1; overflow-wrap: anywhere }
 figcaption span::before { content: ""; display: inline-block; width: 12px; margin-right: 5px; border-top: 3px solid;
   vertical-align: 3px }
@@ -96,17 +97,18 @@ std::vector<Chart> Charts(const Report& report) {
   std::vector<Chart> charts;
   if (!report.calls.empty()) {
     charts.push_back(LatencyChart(report, "Call latency", [](const Point& point) { return &point.calls; }));
+    charts.push_back({"Calls a second", {Trace(report, "calls", "blue", calls)}});
   }
-  charts.push_back(
-      {"Calls and errors a second", {Trace(report, "errors", "red", errors), Trace(report, "calls", "blue", calls)}});
   for (const auto& measure : report.measures) {
     charts.push_back(LatencyChart(report, measure.first, [&](const Point& point) {
       const auto found = point.measures.find(measure.first);
       return found != point.measures.end() ? &found->second : nullptr;
     }));
   }
-  charts.push_back({"Connections", {Trace(report, "connections", "green", connections)}});
-  charts.push_back({"Generator busy, %", {Trace(report, "busy", "amber", busy)}, false, 100});
+  if (charts.size() % 2 != 0) charts.back().sixths = 6;
+  charts.push_back({"Errors a second", {Trace(report, "errors", "red", errors)}, false, 1, 2});
+  charts.push_back({"Connections", {Trace(report, "connections", "green", connections)}, false, 1, 2});
+  charts.push_back({"Generator busy, %", {Trace(report, "busy", "amber", busy)}, false, 100, 2});
   return charts;
 }
 

@@ -91,6 +91,9 @@ void LoadTest::State::AddLoadSettings() {
       .Require([this] { return plan.threads <= 1024; }, "be at most 1024");
   settings.Add("source", plan.sources, "A local IP address to connect from; may be repeated");
   settings.Add("token", plan.token, "Sent in Hello, with the bot's id in place of {id}").Secret();
+  settings.Add("client_version", plan.client_version, "Sent in Hello");
+  settings.Add("resume", plan.resume, "Make sessions that reconnect by themselves after a lost link");
+  settings.Add("tls.ca", plan.config.tls.ca, "The authorities to trust instead of the system's, a PEM file");
   settings.Add("call_timeout", plan.config.call_timeout, "How long a call may take");
   settings.Add("limits.frame_bytes", plan.config.limits.frame_bytes, "The largest frame");
 }

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <numbers>
+#include <numeric>
 
 namespace troupe::loadtest {
 
@@ -19,16 +21,22 @@ Duration Plan::Arrival(uint64_t bot) const {
   return std::chrono::duration_cast<Duration>(ramp_up * (static_cast<double>(bot) / static_cast<double>(bots)));
 }
 
-Duration Plan::TurnDue(uint64_t bot, uint64_t turn) const {
-  constexpr double kBeyondAnyRun = 1e18;
-  return Duration(std::llround(std::min(static_cast<double>(bot + (turn * bots)) * 1e9 / rate, kBeyondAnyRun)));
+uint64_t Plan::Slot(uint64_t bot) const {
+  auto stride = static_cast<uint64_t>(static_cast<double>(bots) / std::numbers::phi);
+  while (std::gcd(stride, bots) != 1) ++stride;
+  return bot * stride % bots;
 }
 
-uint64_t Plan::TurnsBefore(uint64_t bot, Duration time) const {
+Duration Plan::TurnDue(uint64_t slot, uint64_t turn) const {
+  constexpr double kBeyondAnyRun = 1e18;
+  return Duration(std::llround(std::min(static_cast<double>(slot + (turn * bots)) * 1e9 / rate, kBeyondAnyRun)));
+}
+
+uint64_t Plan::TurnsBefore(uint64_t slot, Duration time) const {
   if (time <= Duration::zero()) return 0;
   // An estimate from below, made exact against TurnDue's own rounding.
   auto turns = static_cast<uint64_t>(std::max(0.0, (ToSeconds(time) * rate / static_cast<double>(bots)) - 2));
-  while (TurnDue(bot, turns) < time) ++turns;
+  while (TurnDue(slot, turns) < time) ++turns;
   return turns;
 }
 
@@ -55,6 +63,8 @@ ConnectOptions Plan::OptionsOf(uint64_t bot, ConnectOptions options) const {
     const size_t at = token.find(kId);
     if (at != std::string::npos) options.token.replace(at, kId.size(), std::to_string(first_bot + bot));
   }
+  if (options.client_version == 0) options.client_version = client_version;
+  options.resume |= resume;
   // Each URL gets every source, since ports run out for a pair of addresses.
   if (options.source.empty() && !sources.empty()) options.source = sources[bot / urls.size() % sources.size()];
   return options;

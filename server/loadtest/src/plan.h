@@ -22,10 +22,12 @@ struct Plan {
   // How long after the start a bot joins.
   Duration Arrival(uint64_t bot) const;
 
-  // At a fixed rate, turns go round the bots at even gaps. These give how long after the start one of a bot's turns is
-  // due, and how many of its turns are due before a time.
-  Duration TurnDue(uint64_t bot, uint64_t turn) const;
-  uint64_t TurnsBefore(uint64_t bot, Duration time) const;
+  // At a fixed rate, turns go round the bots' slots at even gaps. Neighbours, who arrive together and often share a
+  // room, have slots far apart.
+  uint64_t Slot(uint64_t bot) const;
+  // How long after the start one of a slot's turns is due, and how many of its turns are due before a time.
+  Duration TurnDue(uint64_t slot, uint64_t turn) const;
+  uint64_t TurnsBefore(uint64_t slot, Duration time) const;
 
   // The scenario of each bot. Every prefix is as near to the weights as it can be, so a ramp keeps the mix.
   std::vector<size_t> Casting() const;
@@ -37,6 +39,8 @@ struct Plan {
   std::vector<std::string> urls = {"tcp://127.0.0.1:7777"};
   std::vector<std::string> sources;
   std::string token;
+  uint32_t client_version = 0;
+  bool resume = false;
   uint64_t bots = 100;
   uint64_t first_bot = 0;
   uint64_t seed = 1;

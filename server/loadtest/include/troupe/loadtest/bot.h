@@ -25,7 +25,7 @@ class Bot {
   // Depends only on --seed and Id.
   std::minstd_rand& Random();
 
-  // Connects to this bot's --connect URL, or to another. Empty options are filled from --token and --source. Throws
+  // Connects to this bot's --connect URL, or to another. Empty options are filled from the command line. Throws
   // RpcError, which has then been counted.
   FlowTask<Session> Connect(ConnectOptions options = {});
   FlowTask<Session> Connect(std::string url, ConnectOptions options = {});
@@ -37,8 +37,9 @@ class Bot {
   // When the latest turn was due.
   Instant Due() const;
 
-  // Each ends no later than the run does.
-  FlowTask<> Think(Duration duration);
+  // Pauses. False if the run is over, which also cuts the pause short.
+  FlowTask<bool> Think(Duration duration);
+  // For a bot that only listens.
   FlowTask<> UntilEnd();
 
   // Adds a sample to one of the game's own measures. More than 32 names in a run is FlowMisuse.

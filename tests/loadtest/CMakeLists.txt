@@ -1,0 +1,1 @@
+troupe_add_tests(loadtest LINK troupe::loadtest INTERNALS loadtest)
