@@ -143,6 +143,7 @@ TEST(Order, AThousandPipelinedRequestsTakeEffectInOrderAndHoldUpNobodyElse) {
     Player other(sim);
     busy.Start([&]() -> FlowTask<> {
       std::vector<FlowTask<Answer>> calls;
+      calls.reserve(1000);
       for (int number = 0; number < 1000; ++number) calls.push_back(busy.session.Call<Answer>(Numbered<Ask>(number)));
       const std::vector<Answer> answers = co_await WhenAll(std::move(calls));
       for (int number = 0; number < 1000; ++number) EXPECT_EQ(answers.at(number).number(), number);

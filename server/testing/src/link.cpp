@@ -156,7 +156,8 @@ void Link::Read() {
   for (size_t left = size; left != 0;) {
     const size_t part = std::min(left, pieces_.front().size);
     left -= part;
-    if ((pieces_.front().size -= part) == 0) pieces_.pop_front();
+    pieces_.front().size -= part;
+    if (pieces_.front().size == 0) pieces_.pop_front();
   }
   if (other_ != nullptr) other_->Unblock();
   core_.journal.Mix(serial_);
