@@ -44,7 +44,8 @@ def check_charts(page: Browser, report: Any) -> None:
         const peak = points.reduce((a, b) => b.y < a.y ? b : a).matrixTransform(line.getScreenCTM());
         return document.elementFromPoint(peak.x, peak.y + 20).textContent;
     })()""")
-    worst = max(range(len(report["timeline"])), key=lambda index: report["timeline"][index]["calls"]["max_ns"])
+    peaks = [point["calls"]["max_ns"] for point in report["timeline"]]
+    worst = peaks.index(max(peaks))
     require(hover.startswith(f"{worst * report['interval_ns'] / 1e9:g} s\nmax: "), f"the peak says {hover!r}")
 
 
