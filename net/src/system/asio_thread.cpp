@@ -41,10 +41,12 @@ void AsioThread::Run() {
     Instant next = actor_.Step();
     // On a shared core the Scene has often answered by now, and its answer need not wait for another poll.
     if (state_.Notified() && state_.Awaken()) next = actor_.Step();
+    for (const auto& hook : hooks_) next = std::min(next, hook->AfterStep());
     if (stop_) break;
     SetAlarm(next);
   }
   actor_.OnStop();
+  hooks_.clear();
 }
 
 // An alarm that is too early is left alone: ringing costs less than setting it again and again.

@@ -6,6 +6,7 @@
 #include <boost/asio/steady_timer.hpp>
 #include <span>
 #include <thread>
+#include <vector>
 
 #include "ready_set.h"
 #include "sleep_state.h"
@@ -15,6 +16,14 @@ namespace troupe::net {
 // A network thread: it runs an io_context, and steps its actor after whatever that did.
 class AsioThread final : public NetThread, private ReadySet::Member {
  public:
+  // A transport's state for the whole thread. It is destroyed on the thread, after the last link.
+  class Hook {
+   public:
+    virtual ~Hook() = default;
+    // Follows each step of the actor. Returns when it next needs a call.
+    virtual Instant AfterStep() = 0;
+  };
+
   AsioThread(const std::string& name, NetActor& actor);
   ~AsioThread() override;
 
@@ -27,6 +36,15 @@ class AsioThread final : public NetThread, private ReadySet::Member {
   NetActor& OwnActor() { return actor_; }
   // Shared by the thread's links, so that an idle one holds no buffer.
   std::span<char> ReadBuffer() { return {read_buffer_->data(), read_buffer_->size()}; }
+
+  // The thread's one T, a Hook that is made from this object at the first use. On this thread, and not in AfterStep.
+  template <class T>
+  T& Use() {
+    for (const auto& hook : hooks_) {
+      if (auto* found = dynamic_cast<T*>(hook.get())) return *found;
+    }
+    return static_cast<T&>(*hooks_.emplace_back(std::make_unique<T>(*this)));
+  }
 
  private:
   using Buffer = std::array<char, size_t{128} << 10>;
@@ -41,6 +59,7 @@ class AsioThread final : public NetThread, private ReadySet::Member {
   boost::asio::steady_timer alarm_{io_};
   Instant alarm_due_ = kNever;
   std::unique_ptr<Buffer> read_buffer_ = std::make_unique_for_overwrite<Buffer>();
+  std::vector<std::unique_ptr<Hook>> hooks_;
   int wake_descriptor_;
   SleepState state_;
   std::atomic<bool> stop_ = false;
