@@ -254,6 +254,16 @@ TEST_P(ChannelTest, UnknownEndsItOnlyIfTheServerThenStaysSilent) {
   EXPECT_EQ(pair.client.ended, false);
 }
 
+TEST_P(ChannelTest, IsBrokenWhileThePeerIsSilentButNotWhileItIsOnlyFull) {
+  pair.client.channel.SetReading(false);
+  pair.server.Write(std::string(200'000, 'x'));
+  pair.Run(5min);
+  EXPECT_FALSE(pair.server.channel.Broken());
+  pair.up.faults.loss = 1;
+  pair.Run(1min);
+  EXPECT_TRUE(pair.server.channel.Broken());
+}
+
 TEST_P(ChannelTest, OnlyTheSecuredFormHidesWhatIsSaid) {
   pair.client.Write("a secret");
   pair.client.channel.WriteUnreliable(Message(1, "a secret"));

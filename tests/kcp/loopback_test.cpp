@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 #include <troupe/server.h>
 
+#include <deque>
+
 #include "messages.pb.h"
 #include "relay.h"
 #include "support/certificates.h"
@@ -124,13 +126,37 @@ TEST_P(LoopbackTest, TheOtherSchemeIsRefusedByName) {
               FailsWith("expects " + GetParam() + "://"));
 }
 
+TEST_P(LoopbackTest, OnlyTheSecuredFormChecksTheCertificate) {
+  config.tls = authority.Issue({.names = "DNS:other.example"});
+  const uint16_t port = Serve();
+  if (GetParam() == "kcp") return ExpectEcho(Dial(port));
+  EXPECT_THAT([&] { Dial(port); }, FailsWith("certificate was refused"));
+}
+
+// The chain takes several datagrams.
+TEST_P(LoopbackTest, HandshakesSurviveABadRelay) {
+  std::string names = "IP:127.0.0.1";
+  for (int i = 0; i < 60; ++i) names += ",DNS:host-" + std::to_string(i) + ".game.example";
+  config.tls = authority.Issue({.names = names});
+  const uint16_t port = Serve();
+  std::deque<Relay> relays;
+  size_t connected = 0;
+  const auto connect = [&connected](std::string url) -> FlowTask<> {
+    co_await Connect(url);
+    ++connected;
+  };
+  for (uint64_t seed = 0; seed < 12; ++seed) {
+    const Url url{GetParam(), "127.0.0.1", relays.emplace_back(port, kBadPath, seed).Port()};
+    ASSERT_TRUE(client->scene().Run(connect, url.ToString()));
+  }
+  EXPECT_TRUE(client->PumpUntil([&] { return connected == relays.size(); }, 60s));
+}
+
 TEST_P(LoopbackTest, AShutdownTellsClientsWhyAndFreesThePort) {
   const uint16_t port = Serve();
   const Session session = Dial(port);
-  std::jthread stopping([&] { server->RequestStop(); });
-  EXPECT_EQ(server->Run(), 0);
+  EXPECT_EQ(server->Stop(), 0);
   EXPECT_THAT(client->Wait(session.Closed()).message, HasSubstr("shutting down"));
-  stopping.join();
   server.reset();
   EXPECT_THAT([&] { Dial(port); }, FailsWith("refused"));
   ExpectEcho(Dial(Serve("127.0.0.1:" + std::to_string(port))));

@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 using namespace transports;
 using testing::HasSubstr;
 
-const std::vector<std::string> kSchemes = {"tcp", "tls", "ws", "wss"};
+const std::vector<std::string> kSchemes = {"tcp", "tls", "ws", "wss", "kcp", "kcps"};
 
 class Contract : public SchemeTest {};
 INSTANTIATE_TEST_SUITE_P(Each, Contract, testing::ValuesIn(kSchemes), SchemeTest::Name);

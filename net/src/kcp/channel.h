@@ -29,6 +29,7 @@ class Channel final : private Reader {
   bool WriteUnreliable(std::string_view frame);
   void ShutdownWrite() { ending_ = true; }
   bool Flushed() const;
+  bool Broken() const { return gone_ || stream_.Outgoing().Unanswered(); }
 
   void Receive(const Packet& packet, Instant now);
   // For a packet with our id from an address that is not the peer's. True if it proves that the peer is there now.

@@ -17,6 +17,7 @@ class ChannelLink : public Link, protected Pump::Task, protected Outlet, private
   size_t Write(std::string_view bytes) final { return Touched().Write(bytes); }
   bool WriteUnreliable(std::string_view frame) final { return Touched().WriteUnreliable(frame); }
   void ShutdownWrite() final { Touched().ShutdownWrite(); }
+  bool Broken() const final { return channel_->Broken(); }
   bool Flushed() const final { return channel_->Flushed(); }
 
  protected:

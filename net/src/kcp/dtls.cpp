@@ -8,6 +8,27 @@
 
 namespace troupe::net::kcp {
 
+// Packs records into as few datagrams as it can. OpenSSL writes those of a repeated flight one by one, and each extra
+// datagram is another chance to lose the flight.
+class Dtls::Leaving {
+ public:
+  Leaving(Id id, Outlet& out) : out_(out) { Pack(Type::kSecured, id).copy(bytes_.data(), kPrefixBytes); }
+
+  void Add(std::string_view records) {
+    if (size_ + records.size() > bytes_.size()) Flush();
+    size_ += records.copy(&bytes_[size_], records.size());
+  }
+
+  void Flush() {
+    if (size_ > kPrefixBytes) out_.Send({bytes_.data(), std::exchange(size_, kPrefixBytes)});
+  }
+
+ private:
+  Outlet& out_;
+  std::array<char, kMostBytesOut> bytes_;
+  size_t size_ = kPrefixBytes;
+};
+
 // OpenSSL's memory BIOs would run datagrams together.
 BIO_METHOD* Dtls::Method() {
   static BIO_METHOD* const method = [] {
@@ -21,12 +42,8 @@ BIO_METHOD* Dtls::Method() {
       return -1;
     });
     BIO_meth_set_write(made, [](BIO* bio, const char* records, int size) {
-      const Dtls& self = *static_cast<Dtls*>(BIO_get_data(bio));
-      std::array<char, kMostBytesOut> datagram;
-      if (kPrefixBytes + size > datagram.size()) return -1;
-      Pack(Type::kSecured, self.id_).copy(datagram.data(), kPrefixBytes);
-      std::memcpy(datagram.data() + kPrefixBytes, records, size);
-      self.out_->Send({datagram.data(), kPrefixBytes + size});
+      if (kPrefixBytes + size > kMostBytesOut) return -1;
+      static_cast<Dtls*>(BIO_get_data(bio))->leaving_->Add({records, static_cast<size_t>(size)});
       return size;
     });
     BIO_meth_set_ctrl(made, [](BIO*, int command, long, void*) { return command == BIO_CTRL_FLUSH ? 1L : 0L; });
@@ -52,10 +69,12 @@ template <class Operation>
 int Dtls::Run(Outlet& out, Operation operation) {
   if (!failure_.empty()) return -1;
   if (established_ && SSL_alloc_buffers(ssl_.get()) != 1) throw std::bad_alloc();
-  out_ = &out;
+  Leaving leaving(id_, out);
+  leaving_ = &leaving;
   const int result = operation(ssl_.get());
   if (result <= 0 && SSL_get_error(ssl_.get(), result) != SSL_ERROR_WANT_READ) failure_ = tls::TakeFailure(*ssl_);
-  out_ = nullptr;
+  leaving_ = nullptr;
+  leaving.Flush();
   established_ = established_ || SSL_is_init_finished(ssl_.get()) == 1;
   if (established_) SSL_free_buffers(ssl_.get());
   return result;

@@ -32,6 +32,8 @@ class Dtls {
   void Seal(std::string_view plaintext, Outlet& out);
 
  private:
+  class Leaving;
+
   static BIO_METHOD* Method();
   template <class Operation>
   int Run(Outlet& out, Operation operation);
@@ -39,7 +41,7 @@ class Dtls {
   tls::Ssl ssl_;
   Id id_;
   std::string_view arrived_;  // These two are set while OpenSSL runs.
-  Outlet* out_ = nullptr;
+  Leaving* leaving_ = nullptr;
   std::string failure_;
   bool established_ = false;
 };

@@ -22,6 +22,7 @@ void Sender::OnAck(uint32_t sn, uint32_t ts, Instant now) {
 }
 
 void Sender::OnWindow(uint32_t una, uint16_t wnd, Instant now) {
+  unanswered_ = 0;
   if (Distance(una, next_) <= 0 && Distance(una, peer_una_) >= 0) {
     // With the same una, the smaller window is the older one.
     const uint32_t edge = una + std::min<uint32_t>(wnd, kWindow);
@@ -137,6 +138,7 @@ void Sender::FindLosses(Instant now) {
 // One timeout is often just a lost acknowledgement. After two, only what the timer forces leaves.
 void Sender::OnTimeout() {
   timeout_at_ = kNever;
+  ++unanswered_;
   if (++timeouts_ == 2 && !sent_.empty()) {
     congestion_.OnSilence();
     slowed_after_ = transmissions_;

@@ -25,6 +25,8 @@ class Sender {
   bool AllAcknowledged() const { return bytes_.Empty(); }
   bool AllSent() const { return cut_ == bytes_.Size(); }
   uint32_t NextNumber() const { return next_; }
+  // Whether the peer has said nothing through so many timeouts that they took at least 20 seconds.
+  bool Unanswered() const { return unanswered_ >= 20; }
   const RoundTrip& Rtt() const { return rtt_; }
 
   // For each ACK of a datagram, and then once with the datagram's last header. Each ignores what was never sent.
@@ -72,6 +74,7 @@ class Sender {
   uint32_t peer_una_;
   uint32_t lost_ = 0;
   uint32_t timeouts_ = 0;  // In a row.
+  uint32_t unanswered_ = 0;
   size_t in_flight_ = 0;
   uint64_t transmissions_ = 0;
   uint64_t newest_delivered_ = 0;

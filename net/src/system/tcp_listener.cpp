@@ -6,6 +6,7 @@
 #include <boost/asio/post.hpp>
 #include <future>
 
+#include "resolve.h"
 #include "tcp.h"
 
 namespace troupe::net {
@@ -19,11 +20,7 @@ class Acceptor : public std::enable_shared_from_this<Acceptor> {
  public:
   Acceptor(const Url& url, std::vector<AsioThread*> threads, const std::function<LinkWrapper(bool)>& make_wrapper)
       : threads_(std::move(threads)), socket_(Io()), retry_(Io()) {
-    asio::io_context resolving;
-    const auto found = tcp::resolver(resolving).resolve(url.host, std::to_string(url.port), tcp::resolver::passive);
-    // A name such as localhost may stand for both families; clients are likeliest to reach IPv4.
-    const auto ipv4 = std::ranges::find_if(found, [](const auto& entry) { return entry.endpoint().address().is_v4(); });
-    const tcp::endpoint endpoint = *(ipv4 != found.end() ? ipv4 : found.begin());
+    const tcp::endpoint endpoint = ListeningEndpoint<tcp>(url);
     socket_.open(endpoint.protocol());
     fcntl(socket_.native_handle(), F_SETFD, FD_CLOEXEC);
     socket_.set_option(tcp::acceptor::reuse_address(true));
