@@ -32,7 +32,7 @@ struct Scheme {
   std::string name;
   double target;  // The least share of TCP; 0 for none.
 };
-const std::vector<Scheme> kSchemes = {{"tcp", 0}, {"ws", 0.8}, {"tls", 0.6}, {"wss", 0}};
+const std::vector<Scheme> kSchemes = {{"tcp", 0}, {"ws", 0.8}, {"tls", 0.6}, {"wss", 0}, {"kcp", 0.6}, {"kcps", 0}};
 
 // Every player keeps `window` messages of 32 bytes in flight: calls, or with rooms, broadcasts that come back to it.
 struct Shape {
