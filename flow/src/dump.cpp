@@ -36,7 +36,8 @@ std::size_t WritePath(const Node* node, std::span<char> out) noexcept {
   const std::size_t size = PathSize(node);
   std::size_t at = size;
   const auto prepend = [&](char character) {
-    if (at != 0 && --at < out.size()) out[at] = character;
+    if (at == 0) return;
+    if (--at < out.size()) out[at] = character;
   };
   for (; node != nullptr; node = node->parent) {
     const std::string_view name = NameOf(*node);

@@ -51,7 +51,7 @@ class Inbox {
   [[noreturn]] static void ThrowWrongThread(std::string_view caller);
   void Signal(std::unique_lock<std::mutex> lock);
 
-  std::atomic<const void*> thread_ = &current_node;
+  std::atomic<Node**> thread_ = &current_node;
   std::atomic<Scheduler*> world_;
 
   // Written under the mutex.

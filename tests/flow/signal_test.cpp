@@ -41,6 +41,16 @@ TEST_F(Signals, ASignalCarriesNothingOrAMoveOnlyValue) {
   EXPECT_EQ(*std::get<1>(both.Result()), 4);
 }
 
+TEST_F(Signals, AMoveOnlyValueForTwoWaitersIsMisuseAndBothKeepWaiting) {
+  Signal<std::unique_ptr<int>> owned;
+  world.Run(Catch(owned.Next()));
+  world.Run(Catch(owned.Next()));
+  EXPECT_THROW(owned.Emit(std::make_unique<int>(4)), FlowMisuse);
+  owned.Close();
+  world.Flush();
+  EXPECT_EQ(Said(), "closed closed");
+}
+
 TEST_F(Signals, Rule33_EachValueGoesToTheOldestWaiterOrTheBuffer) {
   a.Emit(0);
   auto values = a.Subscribe(Buffer::DropOldest(4));

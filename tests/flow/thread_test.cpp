@@ -77,6 +77,7 @@ TEST_F(Threads, Rule39_ManyThreadsPostEmitCancelAndCompleteWhileTheWorldRuns) {
   }
   int posts = 0;
   std::vector<std::jthread> threads;
+  threads.reserve(kThreads);
   for (int first = 0; first < kThreads; ++first) {
     threads.emplace_back([&, first] {
       for (int i = first; i < kThreads * kEach; i += kThreads) {

@@ -15,10 +15,14 @@ namespace detail {
 template <class T>
 struct SignalState : Affinity {
   void Emit(Stored<T> value) {
-    while (Receiver<T>* receiver = waiters.PopFront()) {
-      const bool last = waiters.Empty() && subscriptions.Empty();
-      if (receiver->Wanted()) receiver->Give(last ? std::move(value) : Copy(value));
-      if (last) return;
+    while (Receiver<T>* receiver = waiters.Front()) {
+      if (waiters.After(*receiver) == nullptr && subscriptions.Empty()) {
+        receiver->Unlink();
+        receiver->Give(std::move(value));
+        return;
+      }
+      if (receiver->Wanted()) receiver->Give(Copy(value));  // If the copy throws, it is still waiting.
+      receiver->Unlink();
     }
     bool told = true;
     for (auto* next = subscriptions.Front(); next != nullptr;) {
