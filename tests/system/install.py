@@ -20,6 +20,15 @@ def check_starter(folder: Path, option: str) -> None:
         require(server.stop() == 0, "starter-server did not exit 0 on SIGTERM")
 
 
+def check_without_optional_libraries(folder: Path, option: str) -> None:
+    """A game that links only troupe::server configures on a machine that lacks the features' libraries."""
+    shutil.copytree(ROOT / "samples/starter", folder)
+    lists = folder / "CMakeLists.txt"
+    lists.write_text(lists.read_text().replace(" troupe::admin", ""))
+    hidden = (f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("prometheus-cpp", "CURL", "boost_json"))
+    run("cmake", "-G", "Ninja", "-B", "build", option, *hidden, cwd=folder)
+
+
 def unpack_package(folder: Path) -> Path:
     build()
     run("cpack", "-B", folder, cwd=ROOT / "build/release")
@@ -43,8 +52,10 @@ def make_repository(folder: Path) -> str:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        check_starter(folder / "installed", f"-DCMAKE_PREFIX_PATH={unpack_package(folder / 'package')}")
-        check_starter(folder / "fetched", f"-DTROUPE_GIT_URL={make_repository(folder / 'repository')}")
+        for way, option in (("installed", f"-DCMAKE_PREFIX_PATH={unpack_package(folder / 'package')}"),
+                            ("fetched", f"-DTROUPE_GIT_URL={make_repository(folder / 'repository')}")):
+            check_starter(folder / way, option)
+            check_without_optional_libraries(folder / f"{way}-plain", option)
     print("PASSED: the starter answered a call, both installed and fetched")
 
 

@@ -39,13 +39,13 @@ def main() -> None:
         metrics = wait_for_metrics(server, lambda now: now.total("troupe_connections") == 0)
         calls = sum(report["calls"] for report in reports)
         require(calls > 0, "the bots made no call")
-        for name, labels, expected in (
-                ("troupe_calls_total", {}, calls),
-                ("troupe_call_duration_seconds_count", {"type": "samples.echo.Echo"}, calls),
-                ("troupe_errors_total", {}, sum(report["errors"] for report in reports)),
-                ("troupe_accepted_connections_total", {}, sum(report["connects"]["count"] for report in reports)),
-                ("troupe_closes_total", {}, 2 * BOTS)):
-            found = metrics.total(name, **labels)
+        for name, expected in (
+                ("troupe_calls_total", calls),
+                ("troupe_call_duration_seconds_count", calls),
+                ("troupe_errors_total", sum(report["errors"] for report in reports)),
+                ("troupe_accepted_connections_total", sum(report["connects"]["count"] for report in reports)),
+                ("troupe_closes_total", 2 * BOTS)):
+            found = metrics.total(name)
             print(f"{name}: {found:.0f} in /metrics, {expected} by the bots")
             require(found == expected, f"{name} differs")
 
