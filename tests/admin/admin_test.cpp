@@ -27,7 +27,7 @@ class AdminListener : public ::testing::Test {
   void Start(AdminConfig config = {.listen = "127.0.0.1:0"}) {
     admin_ = &EnableAdmin(server_, config);
     gate_ = server_.AddScene("gate", [this](Scene& scene) {
-      scene.On([](Session session, const town::Login& login) { session.SetUser(login.name()); });
+      scene.On([](Session session, const town::Login& login) { return session.LogIn(login.name()); });
       scene.On([](Session, const town::Buy& buy) -> Result<town::Buy> {
         if (buy.price() != 0) return RpcError(buy.price());
         return buy;

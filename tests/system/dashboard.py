@@ -59,7 +59,7 @@ def select_scene(page: Browser, name: str) -> None:
 
 def check_a_running_game(page: Browser) -> None:
     wait_for_text(page, "#sessions", *PLAYERS, "127.0.0.1:")
-    wait_for_text(page, "#flows", "AutoSave awaits Delay", "town.cpp:")
+    wait_for_text(page, "#flows", "AutoSave awaits WaitForSeconds(30", "town.cpp:")
     wait_for_text(page, "#scenes", "gate", "shop", "world", "arena-1")
     page.wait_for(f"{text('#tile-sessions output')} == {len(PLAYERS) + 1}")
     page.wait_for(f"parseInt({text('#tile-calls output')}) > 0")
@@ -110,7 +110,7 @@ def main() -> None:
                 page.open(url)
                 check_a_running_game(page)
                 if screenshot:
-                    page.wait_for("document.querySelector('polyline').points.length > 20")
+                    page.wait_for("document.querySelector('polyline').points.length > 12")
                     page.screenshot(screenshot)
             check_players_text(page, client)
             require(not page.errors, f"the page had errors: {page.errors}")

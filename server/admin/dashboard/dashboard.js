@@ -125,7 +125,7 @@ function showHandlers() {
     ['Mean', (handler) => time(mean(handler.time))],
     ['p99 ≤', (handler) => time(handler.time.p99)],
     ['Max', (handler) => time(handler.time.max)],
-  ], [...latest.handlers].sort((a, b) => mean(b.time) - mean(a.time)));
+  ], latest.handlers.filter((handler) => handler.time.count > 0).sort((a, b) => mean(b.time) - mean(a.time)));
 }
 
 function showThreads() {

@@ -26,7 +26,7 @@ void Simulate(Scene& scene, Duration work) {
 
 void SetUpGate(Scene& scene) {
   scene.Run([]() -> FlowTask<> { co_await AutoSave(); });
-  scene.On([](Session session, const town::Login& login) { session.SetUser(login.name()); });
+  scene.On([](Session session, const town::Login& login) { return session.LogIn(login.name()); });
   scene.On([](Session, const town::Move& move) { return move; });
   scene.On([&scene](Session, const town::Buy& buy) -> FlowTask<town::Buy> {
     co_return co_await scene.Find("shop").Call<town::Buy>(buy);
