@@ -152,9 +152,9 @@ TEST_P(Contract, AFrameAtTheLimitArrivesAndOneByteMoreIsRefusedWithTheLimit) {
   const Session session = Dial(url);
   EXPECT_TRUE(Echoes(session, DataFor(limit - 1)));
   EXPECT_TRUE(Echoes(session, DataFor(limit)));
-  const Result<Blob> refused = Ask(session, MakeBlob(Pattern(DataFor(limit + 1))));
-  EXPECT_FALSE(refused.ok());
-  const Status why = FirstDeparture().why;
+  const size_t call_field = FieldBytes(FrameKind::kRequest) - FieldBytes(FrameKind::kMessage);
+  session.Send(MakeBlob(Pattern(DataFor(limit + 1) + call_field))).value();
+  const Status why = WhyClosed(session);
   EXPECT_EQ(why.code, Code::kResourceExhausted);
   EXPECT_THAT(why.message, HasSubstr(std::to_string(limit + 1)));
 }

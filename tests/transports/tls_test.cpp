@@ -108,16 +108,27 @@ TEST_P(Tls, ABadFileStopsTheStartAndIsNamed) {
   ExpectNoStart(good, "tls.certificate", "is damaged");
 }
 
-TEST_P(Tls, AStalledHandshakeCountsAgainstTheCapAndTimesOut) {
+TEST_P(Tls, AStalledHandshakeCountsAgainstTheCap) {
   TheClient();
   config.limits.connections = 1;
-  config.limits.hello_timeout = 1s;
-  config.limits.close_timeout = 500ms;
+  config.limits.hello_timeout = kPatience;
   const std::string url = Serve();
   const RawSocket stalled(url);
   stalled.Send("\x16\x03\x01");
   EXPECT_EQ(Refusal(url).code, Code::kResourceExhausted);
+}
+
+TEST_P(Tls, AStalledHandshakeTimesOut) {
+  config.limits.hello_timeout = config.limits.close_timeout = 20ms;
+  const RawSocket stalled(Serve());
+  stalled.Send("\x16\x03\x01");
   EXPECT_EQ(stalled.ReceiveToEnd(), "");
+}
+
+TEST_P(Tls, ConnectGivesUpOnAServerThatNeverAnswers) {
+  config.limits.hello_timeout = 20ms;
+  const RawSocket silent;
+  EXPECT_EQ(Refusal(fmt::format("{}://127.0.0.1:{}", GetParam(), silent.Listen())).code, Code::kDeadlineExceeded);
 }
 
 TEST_F(TransportTest, TheWrongSchemeFailsWithoutWaitingForATimeout) {

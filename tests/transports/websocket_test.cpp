@@ -1,5 +1,7 @@
 #include <troupe/proto/frame.h>
 
+#include <random>
+
 #include "raw_socket.h"
 
 namespace troupe {
@@ -155,9 +157,40 @@ TEST_F(WebSocket, PongsDoNotPileUpForAClientThatNeverReads) {
   EXPECT_LT(megabytes, 64);
 }
 
+TEST_F(WebSocket, RequestsBeforeAFinAreAnswered) {
+  const RawWebSocket socket(Serve({"ws"}));
+  socket.Greet();
+  const OutFrame request({FrameKind::kRequest, TypeIdOf<transports::Blob>(), 1});
+  socket.Send(Masked(kFinal | kBinary, request.ToString()));
+  shutdown(socket.Descriptor(), SHUT_WR);
+  EXPECT_EQ(FrameHead(socket.Next().payload.data()).kind, FrameKind::kResponse);
+}
+
+TEST_F(WebSocket, ADamagedOrCutConversationEndsOnlyItsOwnConnection) {
+  config.proxy = {.trusted = {"127.0.0.1"}, .protocol = true, .header = "forwarded"};
+  const std::string url = Serve({"ws"});
+  const Session bystander = TheClient().Wait(Connect(url, {.source = "127.0.0.2"}));
+  const std::string whole = "PROXY TCP4 127.0.0.1 127.0.0.1 1 2\r\n" + Upgrade("Forwarded: for=\"[::2]:1\";by=_a\r\n") +
+                            Masked(kBinary, kHello) + Masked(kFinal | kPing, "p") + Masked(kFinal | kContinue, "") +
+                            Masked(kFinal | kClose, "\x03\xE8 bye");
+  for (size_t at = 0; at < whole.size(); ++at) {
+    std::string damaged = whole;
+    damaged[at] = static_cast<char>(std::mt19937(at)());
+    for (const std::string& bytes : {damaged, whole.substr(0, at)}) {
+      const RawSocket socket(url);
+      socket.Send(bytes);
+      shutdown(socket.Descriptor(), SHUT_WR);
+      ASSERT_NO_THROW(socket.ReceiveToEnd()) << at;
+    }
+  }
+  EXPECT_TRUE(Echoes(bystander, 1));
+}
+
 TEST_F(WebSocket, ARequestThatIsNoHandshakeGetsAnHttpError) {
   const std::string url = Serve({"ws"});
   EXPECT_EQ(StatusFor(url, "GET / HTTP/1.1\r\nHost: game.example\r\n\r\n"), 426);
+  std::string old = Upgrade("");
+  EXPECT_EQ(StatusFor(url, old.replace(old.find("13"), 2, "8")), 426);
   EXPECT_EQ(StatusFor(url, "\x01\x02 nonsense\r\n\r\n"), 400);
   EXPECT_EQ(StatusFor(url, "GET / HTTP/1.1\r\nHost: x\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n"), 400);
   EXPECT_EQ(StatusFor(url, Upgrade("Cookie: " + std::string(15'000, 'c') + "\r\n")), 101);

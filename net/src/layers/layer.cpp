@@ -71,7 +71,7 @@ void Layer::OnBytes(std::string_view bytes) {
 
 // An end without the protocol's own farewell counts as it would on TCP: the framing above notices a cut.
 void Layer::OnEnd(bool clean) {
-  clean&& open_ ? EndInput() : Fail("the connection closed during the handshake or was reset");
+  clean&& open_ ? EndInput() : Fail(clean ? "the connection closed during the handshake" : "the connection was reset");
   AfterInput();
 }
 

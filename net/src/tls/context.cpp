@@ -74,6 +74,7 @@ class PemFile {
 };
 
 SSL_CTX* NewContext(Protocol protocol) {
+  OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, nullptr);  // A static Server closes its links after exit handlers have run.
   const bool stream = protocol == Protocol::kTls;
   SSL_CTX* context = Allocated(SSL_CTX_new(stream ? TLS_method() : DTLS_method()));
   SSL_CTX_set_min_proto_version(context, stream ? TLS1_2_VERSION : DTLS1_2_VERSION);
