@@ -1,16 +1,18 @@
-"""The image builds, answers a call, and exits 0 on SIGTERM under load."""
+"""The image builds, passes its health check, answers a call, and exits 0 on SIGTERM under load."""
 # apt: buildah debootstrap
 
 import argparse
 import json
 import os
 import signal
+import subprocess
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from harness.admin import ANY_ADMIN_PORT, admin_url
 from harness.images import BASE_IMAGE, Buildah
 from harness.process import ANY_PORT, Server, output, require, run
 from harness.wire import Client, Refused
@@ -24,6 +26,15 @@ def check_config(config: dict[str, Any]) -> None:
     require(config.get("User", "").partition(":")[0] not in ("", "0", "root"), "the image runs as root")
     require(config["Entrypoint"] == ["/usr/local/bin/echo-server"], "the server would not be PID 1")
     require("TROUPE_LISTEN=tcp://0.0.0.0:7777" in config["Env"], "the server would not listen on all addresses")
+    require("TROUPE_ADMIN=127.0.0.1:7778" in config["Env"], "the health check would find no admin listener")
+
+
+def is_healthy(config: dict[str, Any], in_image: tuple[str, ...], server: Server) -> bool:
+    """Runs the image's health check against the port that the server was given."""
+    kind, *command = config["Healthcheck"]["Test"]
+    require(kind == "CMD", "the image has no HEALTHCHECK")
+    address = admin_url(server).removeprefix("http://")
+    return subprocess.run([*in_image, "env", f"TROUPE_ADMIN={address}", *command], timeout=120).returncode == 0
 
 
 def call_until_refused(address: tuple[str, int], loaded: threading.Barrier) -> object:
@@ -54,6 +65,13 @@ def check_shutdown_under_load(server: Server, pid: int) -> None:
     require(status == 0, f"the server exited with status {status}:\n{''.join(server.log)}")
 
 
+def check_server(config: dict[str, Any], in_image: tuple[str, ...], server: Server, pid: int) -> None:
+    check_config(config)
+    require(is_healthy(config, in_image, server), "the health check fails on a running server")
+    check_shutdown_under_load(server, pid)
+    require(not is_healthy(config, in_image, server), "the health check passes on a stopped server")
+
+
 def innermost_process(pid: int) -> int:
     children = "".join(file.read_text() for file in Path(f"/proc/{pid}/task").glob("*/children")).split()
     return innermost_process(int(children[0])) if children else pid
@@ -62,18 +80,20 @@ def innermost_process(pid: int) -> int:
 def check_with_buildah(folder: Path) -> None:
     buildah = Buildah(folder)
     run(*buildah.command, "build", "--isolation=chroot", "--pull-never", f"--build-arg=BASE_IMAGE={BASE_IMAGE}",
-        "--tag", IMAGE, ".")
-    config = json.loads(output(*buildah.command, "inspect", "--type=image", IMAGE))["OCIv1"]["config"]
-    check_config(config)
-    with Server(*buildah.run_command(buildah.create(IMAGE)), *config["Entrypoint"], *ANY_PORT) as server:
-        check_shutdown_under_load(server, innermost_process(server.process.pid))
+        "--format=docker", "--tag", IMAGE, ".")  # The OCI format has no HEALTHCHECK.
+    config = json.loads(output(*buildah.command, "inspect", "--type=image", IMAGE))["Docker"]["config"]
+    in_image = buildah.run_command(buildah.create(IMAGE))
+    with Server(*in_image, *config["Entrypoint"], *ANY_PORT, *ANY_ADMIN_PORT) as server:
+        check_server(config, in_image, server, innermost_process(server.process.pid))
 
 
 def check_with_docker() -> None:
     run("docker", "build", "--tag", IMAGE, ".")
-    check_config(json.loads(output("docker", "image", "inspect", IMAGE))[0]["Config"])
-    with Server("docker", "run", "--rm", "--network=host", IMAGE, *ANY_PORT) as server:
-        check_shutdown_under_load(server, server.process.pid)  # The client passes signals on.
+    config = json.loads(output("docker", "image", "inspect", IMAGE))[0]["Config"]
+    docker_run = ("docker", "run", "--rm", "--network=host")
+    with Server(*docker_run, IMAGE, *ANY_PORT, *ANY_ADMIN_PORT) as server:
+        # The client passes signals on.
+        check_server(config, (*docker_run, "--entrypoint=", IMAGE), server, server.process.pid)
 
 
 def main() -> None:
@@ -84,7 +104,7 @@ def main() -> None:
     else:
         with tempfile.TemporaryDirectory() as folder:
             check_with_buildah(Path(folder))
-    print(f"PASSED: the image answered {CLIENTS} clients and exited 0 on SIGTERM")
+    print(f"PASSED: the image was healthy, answered {CLIENTS} clients and exited 0 on SIGTERM")
 
 
 if __name__ == "__main__":
