@@ -73,6 +73,10 @@ int PrintFrame(void* frames, uintptr_t address) {
 
 // Process 1 of a container cannot be killed by a signal of its own, and exits as a shell would report one.
 [[noreturn]] void RaiseOrExit(int signal) {
+  sigset_t only;  // Whatever called the handler, such as a sanitizer, may have blocked it.
+  sigemptyset(&only);
+  sigaddset(&only, signal);
+  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
   raise(signal);
   _exit(128 + signal);
 }

@@ -23,9 +23,11 @@ using testing::KilledBySignal;
   *static_cast<volatile char*>(mmap(nullptr, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) = 1;
 }
 
+// The frames are large, so that the stack ends before ThreadSanitizer's record of calls does.
 [[gnu::noinline]] int Recurse(int depth) {
-  const volatile int kept = depth;
-  return depth < 0 ? 0 : Recurse(depth + 1) + kept;
+  volatile int kept[256];
+  for (volatile int& word : kept) word = depth;
+  return depth < 0 ? 0 : Recurse(depth + 1) + kept[depth % 256];
 }
 
 // Runs a server whose one handler gets one message.
@@ -36,7 +38,8 @@ void Serve(Handler handler, Placement placement = Placement::kOwnThread, void (*
   const rlimit small_stack{8 << 20, 8 << 20};
   setrlimit(RLIMIT_CORE, &no_core);
   setrlimit(RLIMIT_STACK, &small_stack);
-  signal(SIGSEGV, earlier_handler);  // In place of a sanitizer's.
+  // In place of a sanitizer's.
+  for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP}) signal(number, earlier_handler);
   Server server;
   const auto setup = [&](Scene& scene) {
     scene.OnInternal(handler);

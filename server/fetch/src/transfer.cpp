@@ -52,7 +52,8 @@ void Transfer::SetRequest() {
   // To libcurl, "Name:" removes a header and "Name;" is an empty one.
   AddHeader("Expect:");
   for (const auto& [name, value] : request.headers) {
-    AddHeader(name + (value.find_first_not_of(" \t") == std::string::npos ? ";" : ": " + value));
+    const bool empty = value.find_first_not_of(" \t") == std::string::npos;
+    AddHeader(empty ? name + ";" : (name + ": ").append(value));
   }
   Set(CURLOPT_HTTPHEADER, headers_.get());
 }
