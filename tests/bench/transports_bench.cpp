@@ -70,17 +70,21 @@ std::vector<int> AllowedCpus() {
   return cpus;
 }
 
+struct Seat {
+  Group* room = nullptr;
+};
+
 void SetUp(Scene& scene) {
   auto& rooms = scene.Emplace<std::map<uint32_t, Group>>();
   scene.On([](Session, const bench::Echo& echo) -> FlowTask<bench::Echo> { co_return echo; });
   scene.On([&rooms](Session session, const bench::Join& join) {
-    (session.Data<Group*>() = &rooms[join.room()])->Add(session);
+    (session.Data<Seat>().room = &rooms[join.room()])->Add(session);
     return join;
   });
   scene.On([](Session session, const bench::Say& say) {
     bench::Echo said;
     said.set_payload(say.payload());
-    session.Data<Group*>()->Broadcast(said).value();
+    session.Data<Seat>().room->Broadcast(said).value();
   });
 }
 
@@ -182,8 +186,8 @@ class Load final : public net::NetActor {
 
     void OnBytes(std::string_view bytes) override {
       if (!unframed_.empty()) bytes = unframed_.append(bytes);
-      while (bytes.size() >= kFrameHeadBytes && bytes.size() >= FrameHead(bytes.data()).Total()) {
-        const Frame frame(bytes.data());
+      while (bytes.size() >= kFrameHeadBytes && bytes.size() >= FrameHead(&bytes.front()).Total()) {
+        const Frame frame(&bytes.front());
         OnFrame(frame);
         bytes.remove_prefix(frame.whole.size());
       }

@@ -46,7 +46,7 @@ std::string_view TakeLast(std::string_view& list, char separator) {
 std::string_view ForParameter(std::string_view element) {
   while (!element.empty()) {
     const std::string_view pair = TakeLast(element, ';');
-    if (pair.size() > 4 && strncasecmp(pair.data(), "for=", 4) == 0) return Trim(pair.substr(4), "\"");
+    if (pair.size() > 4 && strncasecmp(&pair.front(), "for=", 4) == 0) return Trim(pair.substr(4), "\"");
   }
   return {};
 }

@@ -84,7 +84,7 @@ class WebSocketLayer : public Layer {
     const size_t size = std::min({message_left_, bytes.size(), kPortionBytes});
     message_left_ -= size;
     error_code error;
-    socket_.write_some(message_left_ == 0, asio::buffer(bytes.data(), size), error);
+    socket_.write_some(message_left_ == 0, asio::buffer(&bytes.front(), size), error);
     if (error) Fail("WebSocket failed: " + error.message());
     return size;
   }
