@@ -5,6 +5,12 @@
 
 namespace troupe::net {
 
+void Bytes::Shrink() {
+  Bytes rest;
+  rest.Append(View());
+  Swap(rest);
+}
+
 void Bytes::MakeRoom(size_t count) {
   // Moving the live bytes down is paid for by at least as many that were consumed.
   if (begin_ != 0 && begin_ >= Size()) {

@@ -72,7 +72,9 @@ void Connection::End(RecordKind how, const Status& status) {
       TellBytes(RecordKind::kDialFailed, dial_->request.ticket, EncodeStatus(status));
       hub_.CloseRoute(*std::exchange(route_, nullptr));
     }
-    how == RecordKind::kFault&& link_ ? Close(status) : Drop();
+    // The server may have taken the link for a resumed session, which a Close would end.
+    const bool tell_peer = how == RecordKind::kFault && link_ && !(dial_ && dial_->resumes != 0);
+    tell_peer ? Close(status) : Drop();
     if (resumed != nullptr) resumed->OnRedialFailed(status);
     return;
   }
@@ -89,7 +91,10 @@ void Connection::Close(const Status& status, bool patient) {
   if (state_ >= State::kClosing) return;
   hub_.WriteGathered(*this);
   CountClose(status.code);
-  if (resume_ && !resume_->last_word) resume_->last_word = status;
+  if (resume_ && !resume_->last_word) {
+    resume_->last_word = status;
+    resume_->last_chance = After(hub_.Now(), resume_->grace);
+  }
   if (state_ == State::kDetached) return;
   if (!link_) return Drop();
   WriteControl({FrameKind::kClose}, EncodeStatus(status));
@@ -98,7 +103,7 @@ void Connection::Close(const Status& status, bool patient) {
   patient_ = patient;
   backlog_deadline_ = kNever;
   phase_deadline_ = After(hub_.Now(), hub_.limits.close_timeout);
-  DropUnframed(unframed_.Size());
+  Discard({});
   Schedule();
   UpdateReading();
   AfterWrite();
@@ -155,7 +160,7 @@ void Connection::Drop() {
   EndResumption();
   state_ = State::kGone;
   LetGoOfLink();
-  if (std::exchange(guest_, false)) --hub_.guests;
+  StopBeingGuest();
   hub_.deadlines.Set(*this, kNever);
   hub_.ReapLater(id);
 }

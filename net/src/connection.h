@@ -4,6 +4,7 @@
 #include <troupe/net/network.h>
 #include <troupe/proto/status.h>
 
+#include <list>
 #include <memory>
 #include <optional>
 
@@ -45,13 +46,17 @@ class Connection final : public LinkEvents, public DeadlineEntry {
   // Whole reliable frames.
   void Send(std::string_view frames);
   bool Welcomed() const { return welcomed_; }
-  bool WriteUnreliable(std::string_view frame) { return state_ == State::kOpen && link_->WriteUnreliable(frame); }
+  // False if the frame must go in the stream.
+  bool WriteUnreliable(std::string_view frame) {
+    return state_ == State::kDetached || (state_ == State::kOpen && link_->WriteUnreliable(frame));
+  }
   void OnDeadline();
   void OnShutdown();
   void AbandonDial();
 
   // Closes at once to give back the memory that the peer is holding.
   void Evict(const char* why);
+  void TrimReplay(size_t most);
   size_t UnsentBytes() const { return unsent_.Size(); }
   size_t UnframedBytes() const { return unframed_.Size(); }
 
@@ -90,6 +95,7 @@ class Connection final : public LinkEvents, public DeadlineEntry {
 
   size_t Consume(std::string_view bytes);
   void ConsumeUnframed();
+  void Discard(std::string_view bytes);
   void KeepUnframed(std::string_view bytes);
   void DropUnframed(size_t count);
   std::optional<Status> Check(FrameHead head) const;
@@ -101,6 +107,7 @@ class Connection final : public LinkEvents, public DeadlineEntry {
   void UpdateReading();
 
   void Attach(std::unique_ptr<Link> link);
+  void StopBeingGuest();
   void OnHello(std::string_view body);
   void WriteWelcome();
   void StartDial(const Url& url, const std::string& source, wire::Hello& hello);
@@ -161,12 +168,12 @@ class Connection final : public LinkEvents, public DeadlineEntry {
   Instant time_due_ = kNever;
   Instant phase_deadline_ = kNever;    // For the greeting, a hold on the rate, the grace period or the close.
   Instant backlog_deadline_ = kNever;  // Set while unsent_ is over its limit.
+  std::optional<std::list<Connection*>::iterator> guest_;
   Peer peer_;
   State state_ = State::kGreeting;
   Hold hold_ = Hold::kNone;
   bool dialed_ = false;
   bool in_lobby_ = false;
-  bool guest_ = false;
   bool welcomed_ = false;
   bool wants_resume_ = false;
   bool wants_time_ = false;

@@ -40,15 +40,21 @@ void Connection::Accept(std::unique_ptr<Link> link) {
   if (refusal) {
     // A few stay without a place. Closing with the Hello unread resets the link and may lose the Close; and the Hello
     // may resume a session, which has a place already.
-    guest_ = true;
-    const bool room = ++hub_.guests <= kMostGuests + hub_.lobby.detached_sessions;
-    const bool may_resume = refusal->code == Code::kResourceExhausted && hub_.lobby.resumable_sessions != 0;
-    if (!room || !may_resume) Close(*refusal);
-    if (!room) Drop();
+    guest_ = hub_.guests.insert(hub_.guests.end(), this);
+    if (refusal->code != Code::kResourceExhausted || hub_.lobby.resumable_sessions == 0) Close(*refusal);
+    if (hub_.guests.size() > kMostGuests + hub_.lobby.detached_sessions) {
+      Connection& oldest = *hub_.guests.front();
+      oldest.Close(*refusal);
+      oldest.Drop();
+    }
     if (state_ != State::kGreeting) return;
   }
   phase_deadline_ = After(heard_, hub_.limits.hello_timeout);
   Schedule();
+}
+
+void Connection::StopBeingGuest() {
+  if (guest_) hub_.guests.erase(*std::exchange(guest_, std::nullopt));
 }
 
 void Connection::OnHello(std::string_view body) {
@@ -66,7 +72,7 @@ void Connection::OnHello(std::string_view body) {
     peer_ = link_->RemotePeer();
     if (const std::optional<Status> refusal = hub_.lobby.Enter(peer_)) return Close(*refusal);
     in_lobby_ = true;
-    if (std::exchange(guest_, false)) --hub_.guests;
+    StopBeingGuest();
   }
   std::shared_ptr<Sink> gate = hub_.lobby.NextGate();
   if (!gate) return Close({Code::kUnavailable, "no Scene of this server takes clients"});

@@ -7,6 +7,10 @@ namespace troupe::net {
 
 void Connection::OnBytes(std::string_view bytes) {
   hub_.stats.received_bytes.Add(bytes.size());
+  if (state_ == State::kClosing) {
+    Discard(bytes);
+    return hub_.EnforceUnframedBudget();
+  }
   if (state_ >= State::kEnded) return;
   heard_ = hub_.Now();
   rate_.Refill(heard_, hub_.limits);
@@ -22,6 +26,18 @@ void Connection::OnBytes(std::string_view bytes) {
   if (state_ < State::kEnded) KeepUnframed(bytes);
   hub_.EnforceUnframedBudget();
   UpdateReading();
+}
+
+// Input while closing. Only a resumable peer's own Close matters: it shows that the peer is owed nothing more.
+void Connection::Discard(std::string_view bytes) {
+  if (resume_) KeepUnframed(bytes);
+  while (resume_ && unframed_.Size() >= kFrameHeadBytes) {
+    const FrameHead head(unframed_.Data());
+    if (head.kind == FrameKind::kClose || head.size > hub_.limits.frame_bytes) EndResumption();
+    if (unframed_.Size() < head.Total()) break;
+    DropUnframed(head.Total());
+  }
+  if (!resume_) DropUnframed(unframed_.Size());
 }
 
 // It may be lost anyway, so past a limit it is dropped and not held.
@@ -44,7 +60,7 @@ void Connection::OnUnreliable(std::string_view frame) {
 void Connection::OnEnd(bool clean) {
   at_eof_ = true;
   // A resumable peer leaves by sending Close. Any other end may be the work of the network or a proxy.
-  if ((state_ == State::kOpen || !clean) && Detach()) return;
+  if (Detach()) return;
   if (state_ == State::kClosing) {
     clean ? AfterWrite() : Drop();
   } else if (state_ == State::kGreeting) {

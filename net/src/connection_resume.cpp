@@ -10,6 +10,8 @@
 namespace troupe::net {
 namespace {
 
+constexpr std::chrono::seconds kMostResumeDebt(10);
+
 Status SessionGone(std::string why) { return {Code::kSessionGone, std::move(why)}; }
 Status TooMuchMissed() { return SessionGone("more was missed than can be replayed"); }
 
@@ -36,13 +38,17 @@ void Connection::RotateToken() {
 }
 
 void Connection::Keep(std::string_view frames) {
-  constexpr size_t kAlwaysKept = size_t{64} << 10;
+  resume_->sent.Append(frames);
+  hub_.replay_bytes += frames.size();
+  TrimReplay(hub_.replay_share);
+}
+
+void Connection::TrimReplay(size_t most) {
+  if (!resume_) return;
   Replay& sent = resume_->sent;
   const size_t before = sent.Size();
-  const bool over_budget = hub_.replay_bytes > hub_.limits.outbound_total_bytes;
-  sent.Append(frames);
-  sent.Trim(over_budget ? std::min(kAlwaysKept, hub_.limits.resume_bytes) : hub_.limits.resume_bytes);
-  hub_.replay_bytes += sent.Size() - before;
+  sent.Trim(most);
+  hub_.replay_bytes -= before - sent.Size();
   if (state_ == State::kDetached && sent.Begin() > resume_->sent_when_lost) GiveUp(TooMuchMissed());
 }
 
@@ -80,6 +86,7 @@ void Connection::OnAck(std::string_view body) {
 // The link is lost. False if the connection cannot go on without it.
 bool Connection::Detach() {
   if (!resume_ || (state_ != State::kOpen && state_ != State::kClosing)) return false;
+  if (resume_->last_chance <= hub_.Now()) return false;
   if (!resume_->last_word) hub_.BatchOf(*route_).Add(RecordKind::kDropped, id);
   state_ = State::kDetached;
   ++hub_.lobby.detached_sessions;
@@ -87,7 +94,7 @@ bool Connection::Detach() {
   resume_->sent_when_lost = resume_->sent.End();
   resume_->ack_due = kNever;
   resume_->failures = 0;
-  phase_deadline_ = After(hub_.Now(), resume_->grace);
+  phase_deadline_ = std::min(After(hub_.Now(), resume_->grace), resume_->last_chance);
   if (dialed_) PlanRedial();
   Schedule();
   return true;
@@ -178,6 +185,8 @@ void Connection::HandToServer(std::string_view greeting) {
     return Close(SessionGone("the session has ended, or the token is not its own"));
   }
   if (hello.resume().attempt() < resume->attempt) return Close({Code::kAborted, "a later attempt came first"});
+  if (resume->paid_until > hub_.Now() + kMostResumeDebt) return Close({Code::kResourceExhausted, "resuming too often"});
+  resume->paid_until = std::max(resume->paid_until, hub_.Now()) + std::chrono::seconds(1);
   if (!old->CanReplayFrom(hello.resume().received())) return Close(TooMuchMissed());
   resume->attempt = hello.resume().attempt();
   resume->confirmed = false;

@@ -59,6 +59,7 @@ Instant Hub::Step() {
     while (auto* connection = deadlines.PopDue<Connection>(now)) connection->OnDeadline();
   }
   WriteAllGathered();
+  EnforceReplayBudget();
   DeliverAll();
   Reap();
   return deadlines.Next();
@@ -196,6 +197,18 @@ void Hub::WriteAllGathered() {
 void Hub::EnforceUnframedBudget() {
   while (unframed_bytes > std::max(limits.inbound_total_bytes, 2 * (limits.frame_bytes + Batch::kFullBytes))) {
     EvictWorst(&Connection::UnframedBytes, "the server is short of memory, and this connection sends too much");
+  }
+}
+
+// One cap for all takes from the largest holders, and leaves the others what they have.
+void Hub::EnforceReplayBudget() {
+  constexpr size_t kAlwaysKept = size_t{16} << 10;
+  if (replay_bytes < limits.outbound_total_bytes / 4) replay_share = limits.resume_bytes;
+  while (replay_bytes > limits.outbound_total_bytes && replay_share / 2 >= kAlwaysKept) {
+    replay_share /= 2;
+    for (const Slot& slot : slots_) {
+      if (slot.connection) slot.connection->TrimReplay(replay_share);
+    }
   }
 }
 

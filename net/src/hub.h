@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <functional>
+#include <list>
 #include <mutex>
 #include <set>
 #include <unordered_map>
@@ -73,7 +74,8 @@ class Hub final : public NetActor {
   DeadlineHeap deadlines;
   size_t unframed_bytes = 0;
   size_t replay_bytes = 0;
-  size_t guests = 0;
+  size_t replay_share = limits.resume_bytes;  // The most that one connection may keep.
+  std::list<Connection*> guests;              // Accepted without a place in the lobby, oldest first.
   std::set<std::shared_ptr<Bridge>> bridges;
 
  private:
@@ -91,6 +93,7 @@ class Hub final : public NetActor {
   void Apply(const Record& record);
   void Queue(Connection& connection, std::string_view frames);
   void WriteAllGathered();
+  void EnforceReplayBudget();
   void EvictWorst(size_t (Connection::*held)() const, const char* why);
   void DeliverAll();
   void Reap();

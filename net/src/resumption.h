@@ -48,6 +48,8 @@ struct Resumption {
   uint32_t attempt = 0;
   bool confirmed = true;            // False from a resume until the client's first Ack.
   std::optional<Status> last_word;  // This end has closed, and owes the peer what it missed and this.
+  Instant last_chance = kNever;     // Until when it does.
+  Instant paid_until;               // Each resume costs a second, and a client may be a few in debt.
 
   // The server's. The former token works until the client shows that it got the Welcome with the present one.
   ResumeToken token;

@@ -41,7 +41,7 @@ void Entrance::Enter(SessionState& session, uint32_t client_version) {
     StartFlow(scene_, session.running, Proceed(session, client_version), {"OnConnect", &session, kEveryLane});
   } else {
     Welcome(session);
-    session.hooked = true;
+    session.hooked = session.entered = true;
   }
 }
 
@@ -66,6 +66,8 @@ FlowTask<> Entrance::Proceed(SessionState& state, uint32_t client_version) {
     for (auto& hook : connect_hooks) {
       if (state.CanSend()) co_await hook(session);
     }
+    state.entered = true;
+    scene_.sessions.ReportLinkChanges(state);
   } catch (const RpcError& refusal) {
     scene_.sessions.Close(state, {refusal.code(), refusal.IsOfCall() ? "" : refusal.message()});
   } catch (...) {
@@ -86,7 +88,11 @@ FlowTask<> Entrance::LogIn(SessionState& session, UserId user, uint64_t rank) {
   if (user == session.user) return {};
   if (!session.user.empty()) throw RpcError(Code::kFailedPrecondition, "this session is logged in as another user");
   const Logins::Claimed claimed = scene_.runtime.logins.Claim(user, {scene_.Id(), session.id}, rank);
-  if (!claimed.won) throw RpcError(Replaced().code, Replaced().message);
+  if (claimed.verdict == Logins::Verdict::kOutranked) throw RpcError(Replaced().code, Replaced().message);
+  if (claimed.verdict == Logins::Verdict::kLineTooLong) {
+    scene_.Warn("{} cannot log in: a handler or hook of an older session has not ended", user);
+    throw RpcError(Code::kUnavailable, "this user's older session is still closing");
+  }
   session.user = std::move(user);
   return claimed.replaced ? Replace(*claimed.replaced) : FlowTask<>();
 }

@@ -5,12 +5,15 @@ namespace troupe::kernel {
 Logins::Claimed Logins::Claim(const UserId& user, Target session, uint64_t rank) {
   const std::scoped_lock lock(mutex_);
   std::vector<Entry>& entries = entries_[user];
-  if (several_per_user_ || entries.empty()) {
-    entries.push_back({session, rank});
-    return {};
+  Claimed claimed;
+  if (!several_per_user_ && !entries.empty()) {
+    if (entries.back().open && entries.back().rank > rank) return {Verdict::kOutranked};
+    if (entries.size() >= kMostInLine) return {Verdict::kLineTooLong};
+    entries.back().open = false;
+    claimed.replaced = entries.back().session;
   }
-  if (entries.front().open && entries.front().rank > rank) return {.won = false};
-  return {.replaced = std::exchange(entries.front(), {session, rank}).session};
+  entries.push_back({session, rank});
+  return claimed;
 }
 
 void Logins::MarkClosed(const UserId& user, Target session) {

@@ -13,8 +13,13 @@ namespace troupe::kernel {
 // Which sessions of a Server each user is logged in on. Any thread may call it.
 class Logins {
  public:
+  // Each of a user's logins waits for the one before it to leave, so one that never does must not gather them for ever.
+  static constexpr size_t kMostInLine = 8;
+
+  enum class Verdict : uint8_t { kWon, kOutranked, kLineTooLong };
+
   struct Claimed {
-    bool won = true;
+    Verdict verdict = Verdict::kWon;
     std::optional<Target> replaced;  // It must be closed, and waited for.
   };
 

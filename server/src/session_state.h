@@ -58,6 +58,9 @@ struct SessionState {
   bool hooked = false;     // Whether the disconnect hooks are owed.
   bool resumable = false;  // Known for a dialed session only.
   bool dropped = false;
+  bool entered = false;    // Whether the connect hooks have ended.
+  bool reporting = false;  // Whether a drop or resume hook is running.
+  uint8_t unreported_changes = 0;
   bool has_turn = false;
   bool flows_cancelled = false;
   uint32_t running_handlers = 0;

@@ -64,12 +64,30 @@ SessionState& Sessions::Add(const net::Record& record, bool dialed) {
 void Sessions::OnLinkChanged(SessionState& session, const net::Record& record) {
   session.dropped = record.kind == RecordKind::kDropped;
   if (!session.dropped) session.peer = net::Batch::Load<net::Peer>(record.payload.data());
-  if (!session.hooked || !session.CanAnswer()) return;
-  for (auto& hook : session.dropped ? drop_hooks : resume_hooks) {
-    StartFlow(scene_, session.running,
-              Bind([&hook](const Session& changed) { return hook(changed); }, Session({scene_.Id(), session.id})),
-              {session.dropped ? "OnDrop" : "OnResume", &session});
+  // Changes alternate, so while the hooks are behind, two that cancel out can be left unsaid.
+  if (++session.unreported_changes > 3) session.unreported_changes -= 2;
+  ReportLinkChanges(session);
+}
+
+void Sessions::ReportLinkChanges(SessionState& session) {
+  if (!session.entered || session.reporting || session.unreported_changes == 0 || !session.CanAnswer()) return;
+  StartFlow(scene_, session.running, RunLinkHooks(Session({scene_.Id(), session.id}), session),
+            {"OnDrop or OnResume", &session});
+}
+
+FlowTask<> Sessions::RunLinkHooks(Session session, SessionState& state) {
+  state.reporting = true;
+  while (state.unreported_changes != 0 && state.CanAnswer()) {
+    const bool dropped = state.dropped == (state.unreported_changes-- % 2 == 1);
+    for (auto& hook : dropped ? drop_hooks : resume_hooks) {
+      try {
+        co_await hook(session);
+      } catch (...) {
+        LogException(std::current_exception(), dropped ? "OnDrop" : "OnResume");
+      }
+    }
   }
+  state.reporting = false;
 }
 
 FlowTask<> Sessions::Farewell(Session session, SessionState& state) {

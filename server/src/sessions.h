@@ -31,6 +31,8 @@ class Sessions {
   void SendError(SessionState& session, uint32_t call, const Status& status);
   void GiveTurn(SessionState& session);
   void OnJobEnded(SessionState& session);
+  // Runs the drop and resume hooks that are owed, once the connect hooks have ended.
+  void ReportLinkChanges(SessionState& session);
 
   // Moves the session on as far as it can go, which may be out of existence.
   void Turn(net::ConnectionId id);
@@ -58,6 +60,7 @@ class Sessions {
   void EndInput(SessionState& session, SessionState::Stage stage, const Status& reason);
   void Leave(SessionState& session);
   void Erase(SessionState& session);
+  FlowTask<> RunLinkHooks(Session session, SessionState& state);
   FlowTask<> Farewell(Session session, SessionState& state);
 
   SceneCore& scene_;

@@ -49,6 +49,14 @@ TEST_P(Property, BytesActsLikeAStringAndHoldsLittleMore) {
   }
 }
 
+TEST(Bytes, AFewBytesDoNotPinALargeBuffer) {
+  Bytes bytes;
+  bytes.Append(std::string(1 << 20, 'x') + "end");
+  bytes.Consume(1 << 20);
+  EXPECT_EQ(bytes.View(), "end");
+  EXPECT_EQ(bytes.Capacity(), 3U);
+}
+
 TEST_P(Property, DeadlinesComeOutByTimeAndThenInTheOrderSet) {
   std::array<DeadlineEntry, 40> entries;
   DeadlineHeap heap;

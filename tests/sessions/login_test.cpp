@@ -125,6 +125,21 @@ TEST(Login, AChainOfLoginsNeverOverlaps) {
   });
 }
 
+TEST(Login, LoginsDoNotPileUpBehindAHookThatHangs) {
+  Simulation simulation;
+  Watched world(simulation);
+  world.Start([](Scene& scene) {
+    TrustTokens(scene);
+    scene.OnDisconnect([](Session, const Status& why) { return Delay(why.code == Code::kReplaced ? 1min : 0min); });
+  });
+  Player player(simulation);
+  for (int login = 0; login < 8; ++login) ASSERT_EQ(player.Join({.token = "ada"}).code, Code::kOk);
+  EXPECT_EQ(player.Join({.token = "ada"}).code, Code::kUnavailable);
+  EXPECT_EQ(simulation.CountLogged("ada cannot log in"), 1U);
+  simulation.RunFor(61s);
+  EXPECT_EQ(player.Echo(1), 1);
+}
+
 TEST(Login, L3ADisconnectAtAnyAwaitOfASlowAuthenticationLeavesNoGhost) {
   constexpr int kAwaits = 5;
   for (int cut_at = 0; cut_at < kAwaits; ++cut_at) {

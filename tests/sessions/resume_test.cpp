@@ -120,7 +120,7 @@ TEST(Resume, DeadlinesRunOnAndTheSessionEndsWithTheGracePeriod) {
   EXPECT_EQ(player.client.Wait(player.session.TryCall<EchoReply>(Echo{})).code(), Code::kDeadlineExceeded);
   EXPECT_TRUE(player.session.IsDropped());
   EXPECT_THAT(world.seen, ElementsAre("connect ", "drop"));
-  simulation.RunFor(21s);
+  simulation.RunFor(51s);
   EXPECT_THAT(world.seen, ElementsAre("connect ", "drop", "left SESSION_GONE"));
   ASSERT_TRUE(player.ended);
   EXPECT_EQ(player.ended->code, Code::kSessionGone);
@@ -197,6 +197,103 @@ TEST(Resume, ASessionThatDidNotAskOrWasNotGrantedEndsWithItsLink) {
     EXPECT_THAT(world.seen, ElementsAre("connect ", "left UNAVAILABLE"));
     EXPECT_TRUE(player.ended);
   }
+}
+
+TEST(Resume, AnAttemptThatTimesOutDoesNotEndTheSession) {
+  Simulation simulation;
+  Watched world(simulation);
+  world.Start();
+  Player player(simulation);
+  player.Join({.resume = true});
+  simulation.Pause(15s);
+  player.session.Reconnect();
+  simulation.RunFor(20s);
+  EXPECT_EQ(player.Echo(1), 1);
+}
+
+TEST(Resume, UnreliableMessagesAreNotKeptForAClientThatIsAway) {
+  Simulation simulation;
+  Watched world(simulation);
+  world.Start([](Scene& scene) {
+    scene.OnDrop([](Session session) {
+      session.SendUnreliable(Make<Push>(1));
+      session.Send(Make<Push>(2));
+    });
+  });
+  Player player(simulation);
+  player.Join({.resume = true});
+  GoOffline(world, player);
+  simulation.RunFor(1s);
+  player.client.machine().SetOnline(true);
+  player.Echo(1);
+  EXPECT_THAT(player.pushes, ElementsAre(2));
+}
+
+TEST(Resume, ThoseWhoKeepTheMostPayWhenTheBudgetIsSpent) {
+  Simulation simulation;
+  Watched world(simulation);
+  world.server.config().limits.outbound_total_bytes = 1 << 20;
+  world.server.config().limits.outbound_bytes = 1 << 20;
+  world.server.config().network_threads = 1;
+  world.Start([](Scene& scene) {
+    scene.OnDrop([](Session session) {
+      for (int n = 0; n < std::stoi(session.Token()); ++n) session.Send(Make<Push>(n, std::string(10'000, 'x')));
+    });
+  });
+  Player greedy(simulation);
+  Player modest(simulation);
+  greedy.Join({.token = "100", .resume = true});
+  modest.Join({.token = "20", .resume = true});
+  for (Player* player : {&greedy, &modest}) {
+    GoOffline(world, *player);
+    simulation.RunFor(1s);
+  }
+  for (Player* player : {&greedy, &modest}) player->client.machine().SetOnline(true);
+  simulation.RunFor(20s);
+  EXPECT_EQ(modest.pushes, Counting(20));
+  ASSERT_TRUE(greedy.ended);
+  EXPECT_EQ(greedy.ended->code, Code::kSessionGone);
+}
+
+TEST(Resume, DropAndResumeHooksWaitForTheConnectHooksAndStayFewUnderAFlood) {
+  Simulation simulation;
+  Watched world(simulation);
+  world.Start([&](Scene& scene) {
+    scene.OnConnect([&](Session) -> FlowTask<> {
+      co_await Delay(5s);
+      world.seen.emplace_back("loaded");
+    });
+  });
+  Player player(simulation);
+  int resumes = 0;
+  player.client.scene().OnResume([&](Session session) {
+    if (++resumes < 14) session.Reconnect();
+  });
+  player.Join({.resume = true});
+  player.session.Reconnect();
+  simulation.RunFor(900ms);
+  EXPECT_EQ(resumes, 11);
+  simulation.RunFor(20s);
+  EXPECT_EQ(resumes, 14);
+  ASSERT_GE(world.seen.size(), 4U);
+  EXPECT_LT(world.seen.size(), 12U);
+  EXPECT_EQ(world.seen[1], "loaded");
+  for (size_t i = 2; i < world.seen.size(); ++i) EXPECT_EQ(world.seen[i], i % 2 == 0 ? "drop" : "resume");
+  EXPECT_EQ(world.seen.back(), "resume");
+}
+
+TEST(Resume, AKickThatCrossesALinksEndStillArrives) {
+  ForEachSeed(50, {.faults = {.delay = 20ms}}, [](Simulation& simulation) {
+    Watched world(simulation);
+    world.Start([](Scene& scene) { scene.On([](Session session, const Note&) { session.Kick(1001); }); });
+    Player player(simulation);
+    player.Join({.resume = true});
+    player.session.Send(Note{});
+    simulation.RunFor(simulation.Between(0ms, 30ms));
+    player.session.Reconnect();
+    simulation.RunUntil([&] { return player.ended.has_value(); });
+    EXPECT_EQ(player.ended->code, 1001U);
+  });
 }
 
 TEST(Clock, AClientKnowsTheRoundTripAndTheServersTime) {

@@ -12,10 +12,11 @@ std::string Ack(uint64_t position) { return Framed(kAck, U32(position) + U32(pos
 
 class ResumeWire : public ServerTest {
  protected:
-  ResumeWire() {
+  void SetUp() override {
     config.network_threads = 3;
     Start([this](Scene& scene) {
       NoteLeaving(scene);
+      scene.On([](Session session, const Secret&) { session.Kick(); });
       scene.On([this](Session session, const Note& note) {
         events.Add("note", note.n());
         session.Send(Make<Push>(note.n(), note.text()));
@@ -59,7 +60,7 @@ class ResumeWire : public ServerTest {
 
 TEST_F(ResumeWire, EachSideLearnsWhatTheOtherHasAndTheOldLinkIsToldWhy) {
   WireClient old = Begin();
-  EXPECT_EQ(welcome.resume_grace_ms(), 30'000U);
+  EXPECT_EQ(welcome.resume_grace_ms(), 60'000U);
   const std::string notes = MessageFrame(Make<Note>(1)) + MessageFrame(Make<Note>(2));
   old.Send(notes);
   EXPECT_EQ(NextPush(old), 1);
@@ -137,6 +138,19 @@ TEST_F(ResumeWire, AnAckThatNamesNoNewFrameEndIsAFault) {
   WireClient plain = Join();
   plain.Send(Ack(0));
   EXPECT_EQ(plain.ReadToClose().code, Code::kInvalidArgument);
+}
+
+class ShortGrace : public ResumeWire {
+ protected:
+  ShortGrace() { limits.resume_grace = 300ms; }
+};
+
+TEST_F(ShortGrace, ResumingDoesNotKeepAClosedSessionAlive) {
+  WireClient kicked = Begin();
+  kicked.Send(MessageFrame(Secret()));
+  EXPECT_EQ(kicked.ReadToClose().code, Code::kKicked);
+  kicked.Close();
+  Eventually([&] { return Resume(welcome.resume_token(), 0).ReadToClose().code == Code::kSessionGone; });
 }
 
 }  // namespace

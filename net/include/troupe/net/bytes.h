@@ -37,17 +37,20 @@ class Bytes {
     if (!bytes.empty()) std::memcpy(Grow(bytes.size()), bytes.data(), bytes.size());
   }
 
-  // Drops bytes from the front, and frees the memory with the last of them.
+  // Drops bytes from the front. The memory shrinks with them, since budgets count the bytes.
   void Consume(size_t count) {
     begin_ += count;
-    if (Empty()) *this = {};
+    if (Empty() || (capacity_ > kSmallBytes && capacity_ / 4 > Size())) Shrink();
   }
 
   // Keeps the memory.
   void Clear() { begin_ = end_ = 0; }
 
  private:
+  static constexpr size_t kSmallBytes = size_t{16} << 10;
+
   void MakeRoom(size_t count);
+  void Shrink();
   void Swap(Bytes& other) noexcept {
     std::swap(data_, other.data_);
     std::swap(begin_, other.begin_);

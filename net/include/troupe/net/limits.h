@@ -30,7 +30,8 @@ struct Limits {
   size_t mailbox_messages = 65536;  // Scene-to-scene messages waiting or running in one Scene.
   size_t mailbox_bytes = size_t{64} << 20;
 
-  std::chrono::milliseconds resume_grace = std::chrono::seconds(30);  // 0 turns resume off.
+  // 0 turns resume off. It should exceed silence_timeout, which is how long a client may take to notice a lost link.
+  std::chrono::milliseconds resume_grace = std::chrono::seconds(60);
   size_t resume_bytes = size_t{2} << 20;
 };
 

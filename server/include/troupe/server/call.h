@@ -119,7 +119,8 @@ class Endpoint {
 
   auto operator<=>(const Endpoint&) const = default;
 
- protected:
+ private:
+  friend Self;
   Endpoint() = default;
   explicit Endpoint(Target target) : target_(target) {}
 

@@ -93,8 +93,8 @@ class Scene {
     AddConnectHook(kernel::AsFlowHook<const Session&>(std::move(hook)));
   }
 
-  // `(Session)`, when a resumable session loses its link, and when it has a new one. It stays open in between. These
-  // hooks wait neither for each other nor for handlers.
+  // `(Session)`, when a resumable session loses its link, and when it has a new one. It stays open in between. They
+  // alternate, one at a time, after the connect hooks and beside the handlers.
   template <class F>
   void OnDrop(F hook) {
     AddLinkHook(true, kernel::AsFlowHook<const Session&>(std::move(hook)));
