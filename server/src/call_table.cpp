@@ -60,10 +60,14 @@ void CallTable::Send(Call& call, SessionState* session) {
   pending.job = job;
   if (session != nullptr) session->calls.push_back(pending);
   call.table_ = this;
-  const auto timeout = call.options_.timeout.value_or(scene_.runtime.config.call_timeout);
-  const Instant now = scene_.runtime.platform.Now();
-  pending.began = observer != nullptr ? observer->OnSent(now) : now;
-  deadlines_.Set(pending, After(now, timeout));
+  if (observer != nullptr) pending.began = observer->OnSent(scene_.runtime.platform.Now());
+  if (call.options_.timeout || !scene_.Stepping()) {
+    const auto timeout = call.options_.timeout.value_or(scene_.runtime.config.call_timeout);
+    deadlines_.Set(pending, After(scene_.runtime.platform.Now(), timeout));
+  } else {
+    pending.deadline = kNever;
+    by_age_.push_back(pending);
+  }
   scene_.stats.pending_calls.Add();
   scene_.WakeIfAsleep();
 }
@@ -86,7 +90,8 @@ Instant CallTable::Remove(Call& call, bool tell_callee) {
   SessionState* session = pending.session;
   const Instant began = pending.began;
   deadlines_.Set(pending, kNever);
-  pending.unlink();
+  pending.ListHook::unlink();
+  pending.AgeHook::unlink();
   pending_.Remove(call.id_);
   call.table_ = nullptr;
   scene_.stats.pending_calls.Subtract();
@@ -128,9 +133,20 @@ const PendingCall* CallTable::Find(const SessionState& session, uint32_t id) con
 }
 
 void CallTable::Expire(Instant now) {
-  while (auto* due = deadlines_.PopDue<PendingCall>(now)) {
-    Fail(*due->call, {Code::kDeadlineExceeded, due->call->Text() + " was not answered in time"}, true);
+  const auto expire = [this](Call& call) {
+    Fail(call, {Code::kDeadlineExceeded, call.Text() + " was not answered in time"}, true);
+  };
+  while (auto* due = deadlines_.PopDue<PendingCall>(now)) expire(*due->call);
+  while (!by_age_.empty() && by_age_.front().deadline <= now) expire(*by_age_.front().call);
+}
+
+Instant CallTable::Plan(Instant now) {
+  if (by_age_.empty()) return deadlines_.Next();
+  const Instant deadline = std::min(After(now, scene_.runtime.config.call_timeout), kNever - Duration(1));
+  for (auto call = by_age_.rbegin(); call != by_age_.rend() && call->deadline == kNever; ++call) {
+    call->deadline = deadline;
   }
+  return std::min(deadlines_.Next(), by_age_.front().deadline);
 }
 
 void CallTable::FailAll(SessionState& session, const Status& status) {

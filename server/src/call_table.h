@@ -9,11 +9,15 @@
 
 namespace troupe::kernel {
 
-struct PendingCall : net::DeadlineEntry, ListHook {
+using AgeHook = boost::intrusive::list_base_hook<boost::intrusive::tag<struct ByAge>,
+                                                 boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
+
+struct PendingCall : net::DeadlineEntry, ListHook, AgeHook {
   Call* call = nullptr;
   SessionState* session = nullptr;  // Null for a call to a Scene.
   const Job* job = nullptr;         // The job that waits, if it belongs to that session.
-  Instant began;
+  Instant began;                    // For an observer.
+  Instant deadline;                 // Of a call with the default timeout; kNever until its step has ended.
 };
 
 // Watches the calls of one Scene, on its thread. Each call gets either OnRefused, or OnSent and then OnEnded.
@@ -44,7 +48,8 @@ class CallTable {
   const PendingCall* Find(const SessionState& session, uint32_t id) const;
 
   void Expire(Instant now);
-  Instant NextDeadline() const { return deadlines_.Next(); }
+  // At the end of a step: starts the time of the calls made in it, and returns the earliest deadline.
+  Instant Plan(Instant now);
   void FailAll(SessionState& session, const Status& status);
   void FailAll(const Status& status);
 
@@ -63,6 +68,10 @@ class CallTable {
 
   SceneCore& scene_;
   IdTable<PendingCall> pending_;
+  // Most calls have the default timeout. They expire in the order that they began, so they need no heap, and those of
+  // one step share a reading of the clock.
+  boost::intrusive::list<PendingCall, boost::intrusive::base_hook<AgeHook>, boost::intrusive::constant_time_size<false>>
+      by_age_;
   net::DeadlineHeap deadlines_;
 };
 

@@ -71,7 +71,7 @@ Instant SceneCore::Step() {
 
   scheduled_ = false;
   if (!work_.empty() || world.HasWork()) Wake();
-  return std::min({next, metronome_.Plan(), calls.NextDeadline()});
+  return std::min({next, metronome_.Plan(), calls.Plan(worker.Now())});
 }
 
 void SceneCore::SetUp() {

@@ -59,6 +59,7 @@ class SceneCore final : public net::DeadlineEntry {
   Instant Step();
   // False if a step is already coming.
   bool MarkScheduled() { return !scheduled_.exchange(true); }
+  bool Stepping() const { return stepping_; }
   void WakeIfAsleep() {
     if (!stepping_) Wake();
   }

@@ -166,7 +166,7 @@ class Bench {
     std::printf("%-24s %10s %10s %8s %12s\n", "ns per operation", "flow", "asio", "ratio", "allocations");
     AwaitChild<FlowChild, AsioChild>("await a child", kTargetRatio);
     AwaitChild<FlowMiddle, AsioMiddle>("  two deep (no target)", 0);
-    Crowd("  suspending (no target)", FlowYielder, AsioYielder, 0);
+    Crowd("  that suspends", FlowYielder, AsioYielder);
     PingPong();
     Crowd("start and fire a timer", FlowSleeper, AsioSleeper);
     Crowd("Race against a timeout", FlowRacer, AsioRacer);
@@ -225,8 +225,7 @@ class Bench {
     });
   }
 
-  void Crowd(const char* name, FlowTask<> (*ours)(int, int&), awaitable<void> (*theirs)(int, int&),
-             double least_ratio = kTargetRatio) {
+  void Crowd(const char* name, FlowTask<> (*ours)(int, int&), awaitable<void> (*theirs)(int, int&)) {
     const auto flow = [&](int& done) {
       return Nanoseconds([&] {
         for (int i = 0; i < kFlows; ++i) world_.Run(ours(i, done));
@@ -237,7 +236,7 @@ class Bench {
       for (int i = 0; i < kFlows; ++i) Launch(theirs(i, done));
       return TimeAsio();
     };
-    Compare(name, kFlows * kLaps, flow, rival, least_ratio);
+    Compare(name, kFlows * kLaps, flow, rival);
   }
 
   void CancelMany() {

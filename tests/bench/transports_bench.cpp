@@ -1,4 +1,5 @@
-// Each transport beside TCP. Usage: bench-transports [SHAPE...] [SCHEME...]. Exits 1 if a target is missed.
+// Each transport, and TCP with resume, beside TCP. Usage: bench-transports [SHAPE...] [SCHEME...]. Exits 1 if a target
+// is missed.
 //
 // The server is a fresh process on one core, and the load comes from another core. The load pays for TLS and WebSocket
 // too, so the rate alone might compare load generators. The share is therefore of messages per second of the
@@ -31,8 +32,12 @@ using namespace std::chrono_literals;
 struct Scheme {
   std::string name;
   double target;  // The least share of TCP; 0 for none.
+
+  bool Resumable() const { return name == "resume"; }
+  std::string Url() const { return (Resumable() ? "tcp" : name) + "://127.0.0.1:0"; }
 };
-const std::vector<Scheme> kSchemes = {{"tcp", 0}, {"ws", 0.8}, {"tls", 0.6}, {"wss", 0}, {"kcp", 0.6}, {"kcps", 0}};
+const std::vector<Scheme> kSchemes = {{"tcp", 0},   {"ws", 0.8}, {"tls", 0.6},    {"wss", 0},
+                                      {"kcp", 0.6}, {"kcps", 0}, {"resume", 0.85}};
 
 // Every player keeps `window` messages of 32 bytes in flight: calls, or with rooms, broadcasts that come back to it.
 struct Shape {
@@ -45,7 +50,7 @@ const std::vector<Shape> kShapes = {{"many", 1000, 1, 0}, {"pipe", 64, 64, 0}, {
 
 constexpr int kRounds = 3;
 constexpr auto kWarmUp = 200ms;
-constexpr auto kRun = 600ms;
+constexpr auto kRun = 1s;  // So that it includes a round of resume's delayed Acks.
 
 void Require(bool holds, std::string_view failure) {
   if (holds) return;
@@ -137,8 +142,8 @@ class ServerProcess {
 // A closed loop of players on one network thread. It checks every payload that comes back.
 class Load final : public net::NetActor {
  public:
-  Load(Shape shape, net::Url url, const Config& config)
-      : shape_(std::move(shape)), url_(std::move(url)), transport_{config.tls} {
+  Load(Shape shape, net::Url url, bool resumable, const Config& config)
+      : shape_(std::move(shape)), url_(std::move(url)), resumable_(resumable), transport_{config.tls} {
     thread_ = net::SystemPlatform().StartNetThread("load", *this);
     auto all_joined = all_joined_.get_future();
     started_ = true;
@@ -174,7 +179,7 @@ class Load final : public net::NetActor {
       link_->Start(*this);
       bench::Join join;
       join.set_room(RoomOf(index_));
-      Queue(OutFrame({FrameKind::kHello}, "\x08\x01"));
+      Queue(OutFrame({FrameKind::kHello}, load_.resumable_ ? "\x08\x01\x20\x01" : "\x08\x01"));
       Queue(OutFrame({FrameKind::kRequest, TypeIdOf<bench::Join>(), ++calls_}, join));
       OnWritable();
     }
@@ -192,13 +197,25 @@ class Load final : public net::NetActor {
         bytes.remove_prefix(frame.whole.size());
       }
       unframed_ = std::string(bytes);
+      if (load_.resumable_) Acknowledge();
       OnWritable();
     }
 
+    // As often as the real client does.
+    void Acknowledge() {
+      const Instant now = std::chrono::steady_clock::now();
+      if (position_ == acknowledged_ || (position_ - acknowledged_ < 32768 && now - acknowledged_at_ < 1s)) return;
+      acknowledged_ = position_;
+      acknowledged_at_ = now;
+      Queue(OutFrame({FrameKind::kAck}, {reinterpret_cast<const char*>(&position_), sizeof position_}));
+    }
+
     void OnFrame(const Frame& frame) {
-      if (frame.kind == FrameKind::kWelcome) return;
+      if (frame.kind == FrameKind::kWelcome) return Require(frame.body.empty() != load_.resumable_, "no resume");
+      if (frame.kind == FrameKind::kAck) return;
       if (frame.kind == FrameKind::kPing) return Queue(OutFrame({FrameKind::kPong}, frame.body));
       Require(frame.kind == FrameKind::kResponse || frame.kind == FrameKind::kMessage, "the server refused something");
+      position_ += frame.whole.size();
       if (!std::exchange(joined_, true)) return load_.OnJoined();
       const std::string_view common(body_.data(), body_.size() - sizeof index_);
       Require(frame.body.size() == body_.size() && frame.body.starts_with(common), "a payload changed");
@@ -220,6 +237,9 @@ class Load final : public net::NetActor {
     Load& load_;
     uint32_t index_;
     uint32_t calls_ = 0;
+    uint64_t position_ = 0;
+    uint64_t acknowledged_ = 0;
+    Instant acknowledged_at_;
     bool joined_ = false;
     std::string body_;
     std::string unframed_;
@@ -249,6 +269,7 @@ class Load final : public net::NetActor {
 
   const Shape shape_;
   const net::Url url_;
+  const bool resumable_;
   const Limits limits_;
   const TransportConfig transport_;
   std::deque<Player> players_;
@@ -264,10 +285,10 @@ struct Sample {
   double per_cpu_second = 0;
 };
 
-Sample Measure(const Shape& shape, const std::string& scheme, Config config, int server_cpu) {
-  config.listen = {scheme + "://127.0.0.1:0"};
+Sample Measure(const Shape& shape, const Scheme& scheme, Config config, int server_cpu) {
+  config.listen = {scheme.Url()};
   const ServerProcess server(config, server_cpu);
-  const Load load(shape, server.Url(), config);
+  const Load load(shape, server.Url(), scheme.Resumable(), config);
   std::this_thread::sleep_for(kWarmUp);
   const Instant start = std::chrono::steady_clock::now();
   const double cpu_before = server.CpuSeconds();
@@ -289,7 +310,7 @@ double Median(const auto& of_round) {
 bool Compare(const Shape& shape, const std::vector<Scheme>& schemes, const Config& config, int server_cpu) {
   std::map<std::string, std::array<Sample, kRounds>> samples;
   for (int round = 0; round < kRounds; ++round) {
-    for (const Scheme& scheme : schemes) samples[scheme.name][round] = Measure(shape, scheme.name, config, server_cpu);
+    for (const Scheme& scheme : schemes) samples[scheme.name][round] = Measure(shape, scheme, config, server_cpu);
   }
   bool met = true;
   for (const Scheme& scheme : schemes) {

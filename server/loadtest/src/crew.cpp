@@ -36,6 +36,12 @@ Crew::Crew(const Plan& plan, const std::vector<size_t>& casting, Board& board, u
   const kernel::SceneCore::Entry entry(scene.Core());
   scene.Core().calls.observer = &recorder;
   scene.OnDisconnect([this](Session session, const Status& why) { OnDisconnect(session, why); });
+  scene.OnDrop([](Session session) {
+    if (auto* owner = session.FindData<Owner>()) owner->dropped = Now();
+  });
+  scene.OnResume([this](Session session) {
+    if (const auto* owner = session.FindData<Owner>()) recorder.Measure("resume", Now() - owner->dropped);
+  });
   for (const auto& setup : plan.setups) setup(scene);
 }
 
@@ -48,6 +54,7 @@ void Crew::Run() {
       Publish(now);
       Admit(now);
       Ring(now);
+      ReconnectAll(now);
     }
     // Glances are in step with the timeline's points.
     const Instant glance = now + kGlance - (std::max(now - span.start, Duration::zero()) % kGlance);
@@ -106,6 +113,17 @@ void Crew::Ring(Instant now) {
   for (Instant due = alarms_.Next(); auto* alarm = alarms_.PopDue<Alarm>(now); due = alarms_.Next()) {
     if (alarm->timed) recorder.WokeLate(now - due);
     alarm->Ring();
+  }
+}
+
+void Crew::ReconnectAll(Instant now) {
+  if (plan.reconnect_every.count() == 0 || now < span.start || now >= span.end) return;
+  const int64_t due = (now - span.start) / plan.reconnect_every;
+  if (due == std::exchange(reconnections_, due)) return;
+  for (const BotState& bot : bots_) {
+    for (const Session session : bot.sessions) {
+      if (session.Reconnect().code() == Code::kFailedPrecondition) recorder.Incident("the server grants no resume");
+    }
   }
 }
 

@@ -76,6 +76,7 @@ class Crew {
   void Admit(Instant now);
   void FollowBoard();
   void Ring(Instant now);
+  void ReconnectAll(Instant now);
   void Publish(Instant now);
   bool Over(Instant now) const;
   void Dismiss();
@@ -86,6 +87,7 @@ class Crew {
   uint64_t next_bot_;
   size_t playing_ = 0;
   uint64_t calls_at_last_turn_ = 0;
+  int64_t reconnections_ = 0;
   bool ready_ = false;
   Instant published_;
   net::DeadlineHeap alarms_;
@@ -97,6 +99,7 @@ class Crew {
 // A session's data: whose it is.
 struct Owner {
   BotState* bot = nullptr;
+  Instant dropped;
 };
 
 }  // namespace troupe::loadtest

@@ -93,6 +93,8 @@ void LoadTest::State::AddLoadSettings() {
   settings.Add("token", plan.token, "Sent in Hello, with the bot's id in place of {id}").Secret();
   settings.Add("client_version", plan.client_version, "Sent in Hello");
   settings.Add("resume", plan.resume, "Make sessions that reconnect by themselves after a lost link");
+  settings.Add("reconnect_every", plan.reconnect_every, "Make all bots drop their links and resume at once, this often")
+      .Require([this] { return plan.resume || plan.reconnect_every.count() == 0; }, "be 0 without --resume");
   settings.Add("tls.ca", plan.config.tls.ca, "The authorities to trust instead of the system's, a PEM file");
   settings.Add("call_timeout", plan.config.call_timeout, "How long a call may take");
   settings.Add("limits.frame_bytes", plan.config.limits.frame_bytes, "The largest frame");

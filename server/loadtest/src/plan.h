@@ -41,6 +41,7 @@ struct Plan {
   std::string token;
   uint32_t client_version = 0;
   bool resume = false;
+  std::chrono::milliseconds reconnect_every{};
   uint64_t bots = 100;
   uint64_t first_bot = 0;
   uint64_t seed = 1;

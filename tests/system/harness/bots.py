@@ -14,13 +14,13 @@ from .process import BIN, Server, require
 class Bots:
     """One run, which has started. It writes report.json and report.html in `folder`."""
 
-    def __init__(self, server: Server, folder: Path, flags: str) -> None:
+    def __init__(self, server: Server, folder: Path, flags: str, url: str = "") -> None:
         print(f"\n$ echo-bots {flags}", flush=True)
         self.json, self.html = folder / "report.json", folder / "report.html"
         self.peak_kib = 0
         self.process = subprocess.Popen(
-            [BIN / "echo-bots", "--connect", server.url, "--progress", "--json", self.json, "--html", self.html,
-             *flags.split()], stderr=subprocess.PIPE, text=True)
+            [BIN / "echo-bots", "--connect", url or server.url, "--progress", "--json", self.json,
+             "--html", self.html, *flags.split()], stderr=subprocess.PIPE, text=True)
 
     def wait_for_second(self, second: int) -> None:
         require(any(line.startswith(f"{second} of ") for line in self.process.stderr or ()), "the run ended early")
