@@ -1,5 +1,5 @@
 """Clients that share no code with Troupe call the echo sample. They follow docs/wire.md and docs/transports.md."""
-# apt: openssl python3-websockets
+# apt: golang-go golang-github-xtaci-kcp-dev openssl python3-websockets
 
 import asyncio
 import functools
@@ -14,10 +14,10 @@ from websockets.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidStatusCode
 from websockets.typing import Origin
 
-from harness.process import ANY_PORT, BIN, Server, build, require, run
+from harness.process import ANY_PORT, BIN, Server, build, output, require, run
 
 HELLO, WELCOME, MESSAGE, REQUEST, RESPONSE, ERROR, PING, PONG, CLOSE = 1, 2, 3, 4, 5, 6, 8, 9, 10
-SCHEMES = ("tls", "ws", "wss")
+SCHEMES = ("tls", "ws", "wss", "kcp")
 
 
 def u32(value: int) -> bytes:
@@ -134,6 +134,14 @@ async def check_websocket(url: str, trust: ssl.SSLContext | None) -> None:
         require(refusal.status_code == 403, f"a foreign page got HTTP {refusal.status_code}")
 
 
+def check_kcp(url: str, folder: str) -> None:
+    source, client = "tests/system/kcp_client.go", Path(folder, "kcp_client")
+    require(not output("gofmt", "-l", source), f"gofmt would change {source}")
+    run("env", "GO111MODULE=off", "GOPATH=/usr/share/gocode", "CGO_ENABLED=0", "go", "build", "-o", client, source)
+    run(client, urlsplit(url).netloc)
+    print("ok: kcp-go")
+
+
 def check(name: str, client: Awaitable[None]) -> None:
     asyncio.run(asyncio.wait_for(client, 60))
     print(f"ok: {name}")
@@ -155,6 +163,7 @@ def main() -> None:
             check("a TLS socket", check_tls(url["tls"], trust))
             trust.maximum_version = ssl.TLSVersion.TLSv1_2
             check("a TLS 1.2 socket", check_tls(url["tls"], trust))
+            check_kcp(url["kcp"], folder)
             require(server.stop() == 0, "echo-server did not exit 0 on SIGTERM")
     print("PASSED: every outside client called the echo sample")
 
