@@ -60,9 +60,9 @@ void Channel::OnUnreliable(std::string_view body) {
   uint64_t number = 0;
   if (!Unpack(body, number)) return;
   for (; reading_ && !end_raised_ && body.size() >= kShortest; ++number) {
-    const FrameHead head(body.data());
+    const FrameHead head(&body.front());
     if (head.kind != FrameKind::kMessage || head.Total() < kShortest || head.Total() > body.size()) return;
-    const Frame frame(body.data());
+    const Frame frame(&body.front());
     if (newest_.Admit(frame.type, number)) events_->OnUnreliable(frame.whole);
     body.remove_prefix(head.Total());
   }

@@ -82,7 +82,7 @@ std::string Pack(const T&... values) {
 template <class... T>
 bool Unpack(std::string_view& bytes, T&... values) {
   if (bytes.size() < (sizeof values + ...)) return false;
-  ((std::memcpy(&values, bytes.data(), sizeof values), bytes.remove_prefix(sizeof values)), ...);
+  ((bytes.copy(reinterpret_cast<char*>(&values), sizeof values), bytes.remove_prefix(sizeof values)), ...);
   return true;
 }
 
