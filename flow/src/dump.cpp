@@ -51,7 +51,8 @@ std::size_t WritePath(const Node* node, std::span<char> out) noexcept {
 template <class F>
 auto WithCurrent(const F& use) {
   const BareRun* run = current_node != nullptr ? current_node->bare_child : nullptr;
-  if (run == nullptr || run->promise == nullptr) return use(current_node);
+  if (run == nullptr || run->promise == nullptr || current_node == &current_node->scheduler->launcher)
+    return use(current_node);
   Node stand_in(NodeKind::kCoroutine);
   stand_in.label = run->promise->FunctionName();
   stand_in.parent = current_node;

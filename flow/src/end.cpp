@@ -163,6 +163,10 @@ void MarkChildren(Node& node, CancelCause cause) {
 
 void RequestCancel(Node& node) {
   if (node.Finished() || node.Marked() || node.shielded) return;
+  if (&node == &node.scheduler->launcher) {
+    node.cause = CancelCause::kExplicit;
+    return;
+  }
   const bool running = Mark(node, CancelCause::kExplicit);
   if (!running && current_node != nullptr && current_node->scheduler == node.scheduler) {
     Unwind(node);

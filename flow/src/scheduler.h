@@ -90,6 +90,8 @@ struct Scheduler {
   Node* to_start = nullptr;  // The coroutine that the one now suspending awaits.
 
   Node root{NodeKind::kCombinator};
+  Node launcher{NodeKind::kCombinator};  // Stands for a FlowRoot that runs bare. It is in no list.
+  Node* before_launch = nullptr;
   Clocks clocks{*this};
   List<Node> queue;
   List<Node> held;  // Entries that found their waiter paused.
@@ -201,6 +203,8 @@ Node& Attach(NodeRef task, Node& parent, NodeRole role);
 void Start(Node& node);
 /// Resumes a coroutine, and runs the coroutines that it awaits, until it really suspends or ends.
 void Drive(Node& base);
+/// The rest of Drive, once `base` has suspended or returned. `outer` becomes the current node.
+void LandDriven(Node& base, Node* outer);
 
 // end.cpp
 

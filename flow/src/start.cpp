@@ -157,6 +157,17 @@ inline void RunChain(Node& base) {
   }
 }
 
+/// Makes the root that the launcher stands for a top-level flow like any other.
+void AdoptLaunched(Node& node, const Node& launcher) {
+  node.label = launcher.label;
+  node.label_size = launcher.label_size;
+  node.flow_context = launcher.flow_context;
+  node.observer = launcher.observer;
+  if (node.observer != nullptr) node.observer->observed = &node;
+  Enter(Adopt(NodeRef::Share(node), launcher.scheduler->root, NodeRole::kTopLevel));
+  if (launcher.Marked()) RequestCancel(node);
+}
+
 }  // namespace
 
 void Node::FreeParts() noexcept {
@@ -221,6 +232,10 @@ void Drive(Node& base) {
   Node* const outer = current_node;
   Enter(base);
   base.frame.resume();
+  LandDriven(base, outer);
+}
+
+void LandDriven(Node& base, Node* outer) {
   RunChain(base);
   SetCurrent(outer);
   if (EndedPlainly(base)) {
@@ -236,6 +251,7 @@ void EnsureCurrentHasNode() {
   if (awaiter == nullptr || awaiter->bare_child == nullptr || awaiter->bare_child->promise == nullptr) return;
   BareRun& run = *std::exchange(awaiter->bare_child, nullptr);
   run.task = run.make_node(run.frame);
+  if (awaiter == &awaiter->scheduler->launcher) return AdoptLaunched(*run.task, *awaiter);
   Node& node = Adopt(NodeRef::Share(*run.task), *awaiter, NodeRole::kAwaited);
   node.starting = true;
   ++node.scheduler->nesting;

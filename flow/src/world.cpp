@@ -1,3 +1,4 @@
+#include <troupe/flow/root.h>
 #include <troupe/flow/world.h>
 
 #include <cstdio>
@@ -132,6 +133,9 @@ Scheduler::Scheduler() {
   root.lives_on = clocks.Default().get();
   root.status = FlowStatus::kRunning;
   root.holds = 1;
+  launcher.scheduler = this;
+  launcher.lives_on = root.lives_on;
+  launcher.status = FlowStatus::kRunning;
 }
 
 void CheckNotInHook(const Scheduler& world, std::string_view caller) {
@@ -162,6 +166,50 @@ void StartTopLevel(Scheduler& world, NodeRef task, Observer& observer, FlowConte
 }
 
 }  // namespace detail
+
+detail::Node* FlowRootBase::Launch(FlowWorld& world, std::string_view name, FlowContext* context) {
+  detail::Scheduler& scheduler = detail::WorldAccess::Of(world);
+  if (!scheduler.inbox->OnThread() || scheduler.depth != 0 || !scheduler.Alive() || Running() || name.empty())
+    return nullptr;
+  detail::Node& launcher = scheduler.launcher;
+  launcher.label = name.data();
+  launcher.label_size = static_cast<std::uint32_t>(name.size());
+  launcher.flow_context = context;
+  launcher.cause = CancelCause::kNone;
+  launcher.observer = this;
+  observed = &launcher;
+  ++scheduler.depth;
+  ++scheduler.epoch;
+  scheduler.before_launch = detail::current_node;
+  detail::SetCurrent(&launcher);
+  return &launcher;
+}
+
+bool FlowRootBase::Land(detail::Node& launcher, detail::BareRun& run) {
+  if (run.task) {
+    detail::Node& node = *run.task;
+    run.task = {};
+    detail::LandDriven(node, nullptr);
+    return false;
+  }
+  launcher.bare_child = nullptr;
+  detail::SetCurrent(nullptr);
+  auto* root = static_cast<FlowRootBase*>(launcher.observer);
+  if (root == nullptr) return false;
+  root->observed = nullptr;
+  if (!launcher.Marked()) return true;
+  root->OnCanceled();
+  return false;
+}
+
+void FlowRootBase::EndLaunch(detail::Node& launcher, std::exception_ptr from_on_value) {
+  detail::Scheduler& world = *launcher.scheduler;
+  if (from_on_value) detail::Report(world, FlowReport::Kind::kUnhandled, {std::move(from_on_value), {}});
+  if (!world.cancels_before_next_entry.empty()) detail::UnwindAll(world, world.cancels_before_next_entry);
+  detail::SetCurrent(world.before_launch);
+  --world.depth;
+  detail::EndStep(world);
+}
 
 FlowWorld::FlowWorld() : scheduler_(std::make_unique<detail::Scheduler>()) { BindToThisThread(); }
 

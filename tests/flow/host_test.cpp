@@ -86,6 +86,37 @@ TEST_F(Host, ARootHearsEachOutcomeLastAndWithNoQueueHop) {
   EXPECT_EQ(Said(), "boom@handler/Throw ~local canceled 2 next");
 }
 
+// A named coroutine starts with no node, and gets one only when it needs it.
+TEST_F(Host, ARootThatHasNotSuspendedActsLikeAnyOther) {
+  auto root = std::make_unique<Root>(this);
+  FlowContext context;
+  const auto run = [&](const std::function<void()>& first, bool suspends) {
+    const auto body = [](std::function<void()> begin, bool wait) -> FlowTask<int> {
+      begin();
+      if (wait) co_await NextFrame();
+      co_return 1;
+    };
+    root->Start(world, body(first, suspends), "handler", &context);
+    if (suspends) world.Step();
+    return Said();
+  };
+  for (const bool suspends : {false, true}) {
+    const auto look = [&] {
+      EXPECT_TRUE(root->Running());
+      EXPECT_EQ(CurrentFlowContext(), &context);
+      Say(CurrentScopePath());
+    };
+    EXPECT_EQ(run(look, suspends), "handler 1");
+    EXPECT_EQ(run([&] { AddCleanup([&] { Say("cleanup"); }); }, suspends), "cleanup 1");
+    EXPECT_EQ(run([] { throw std::runtime_error("boom"); }, suspends), "boom@handler");
+    EXPECT_EQ(run([&] { root->Cancel(); }, suspends), "canceled");
+    EXPECT_FALSE(root->Running());
+    EXPECT_EQ(run([&] { root.reset(); }, suspends), "");
+    root = std::make_unique<Root>(this);
+  }
+  EXPECT_EQ(CurrentFlowContext(), nullptr);
+}
+
 TEST_F(Host, ARootMayRestartOrDestroyItself) {
   auto root = std::make_unique<Root>(this);
   root->then = [&] {

@@ -34,6 +34,13 @@ class FlowRootBase : private detail::Observer {
 
   void StartNode(FlowWorld& world, detail::NodeRef task, std::string_view name, FlowContext* context);
 
+  // A root that never suspends needs no node either. It runs as the bare child of the World's launcher, which Launch
+  // makes current unless it returns null. Land is true if the result is in `run`, and owed to OnValue. By then this
+  // object may be gone.
+  detail::Node* Launch(FlowWorld& world, std::string_view name, FlowContext* context);
+  static bool Land(detail::Node& launcher, detail::BareRun& run);
+  static void EndLaunch(detail::Node& launcher, std::exception_ptr from_on_value);
+
  private:
   virtual void OnSucceeded(detail::NodeRef node) = 0;
   void OnFlowEnded(detail::NodeRef node) final;
@@ -45,12 +52,10 @@ template <class T>
 class ValueRoot : public FlowRootBase {
  protected:
   virtual void OnValue(T&& value) = 0;
+  void Give(T& value) { OnValue(std::move(value)); }
 
  private:
   void OnSucceeded(NodeRef node) final {
-    // A node with no frame and no extras holds only the value, which is then not worth moving.
-    if (!node->frame && node->extras == nullptr && node->kind == NodeKind::kCoroutine)
-      return OnValue(TakeValue<T>(*node));
     T value = TakeValue<T>(*node);
     node = {};
     OnValue(std::move(value));
@@ -61,6 +66,7 @@ template <>
 class ValueRoot<void> : public FlowRootBase {
  protected:
   virtual void OnValue() = 0;
+  void Give(std::monostate /*value*/) { OnValue(); }
 
  private:
   void OnSucceeded(NodeRef node) final {
@@ -79,7 +85,17 @@ class FlowRoot : public detail::ValueRoot<T> {
   /// Like FlowWorld::Run. If the task never suspends, the On function is called before this returns. `name` and
   /// `context` must outlive the flow. Starting while Running is FlowMisuse.
   void Start(FlowWorld& world, FlowTask<T> task, std::string_view name = {}, FlowContext* context = nullptr) {
-    this->StartNode(world, detail::TaskAccess::Take(std::move(task)), name, context);
+    std::coroutine_handle<>& bare = detail::TaskAccess::Bare(task);
+    detail::Node* launcher = bare ? this->Launch(world, name, context) : nullptr;
+    if (launcher == nullptr) return this->StartNode(world, detail::TaskAccess::Take(std::move(task)), name, context);
+    detail::Awaiter<T> run(std::exchange(bare, nullptr));
+    run.RunUnder(*launcher);
+    try {
+      if (FlowRootBase::Land(*launcher, run)) this->Give(*run.bare_result);
+    } catch (...) {
+      return FlowRootBase::EndLaunch(*launcher, std::current_exception());
+    }
+    FlowRootBase::EndLaunch(*launcher, nullptr);
   }
 };
 

@@ -29,6 +29,12 @@ struct TaskAccess {
     return task.completed_ ? MakeCompletedNode() : NodeRef();
   }
 
+  /// The frame of an unstarted coroutine that has no node, or null.
+  template <class T>
+  static std::coroutine_handle<>& Bare(FlowTask<T>& task) noexcept {
+    return task.bare_;
+  }
+
   template <class T>
   static NodeRef Take(FlowTask<T>&& task) {
     if (task.bare_) return Promise<T>::MakeNode(std::exchange(task.bare_, nullptr));

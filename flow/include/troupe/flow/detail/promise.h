@@ -59,19 +59,22 @@ struct Awaiter : BareRun {
   bool await_suspend(std::coroutine_handle<P> awaiting) {
     Node& self = *awaiting.promise().self_;
     if (!frame) return Await(self, task);
+    RunUnder(self);
+    if (task) return AwaitAfterBareStart(self, *task);
+    self.bare_child = nullptr;
+    ++self.inline_count;
+    return self.Marked();
+  }
+
+  /// Runs the bare coroutine until it returns or suspends. `self` is the current node.
+  void RunUnder(Node& self) {
     Promise<T>& child = Promise<T>::Of(frame);
     promise = &child;
     child.run_ = this;
     self.bare_child = this;
     frame.resume();
-    if (task) {
-      // A local's destructor may have asked for the node after the result was given.
-      if (bare_result) static_cast<ValueNode<T>&>(*task).stored_value.emplace(std::move(*bare_result));
-      return AwaitAfterBareStart(self, *task);
-    }
-    self.bare_child = nullptr;
-    ++self.inline_count;
-    return self.Marked();
+    // A local's destructor may have asked for the node after the result was given.
+    if (task && bare_result) static_cast<ValueNode<T>&>(*task).stored_value.emplace(std::move(*bare_result));
   }
 
   T await_resume() {
