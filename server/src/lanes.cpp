@@ -1,6 +1,7 @@
 #include "lanes.h"
 
 #include <algorithm>
+#include <boost/range/adaptor/reversed.hpp>
 
 #include "invocation.h"
 #include "scene_core.h"
@@ -99,9 +100,9 @@ bool Lanes::AdmitNested(SessionState& session, const HandlerEntry& entry, const 
 Lanes::Access Lanes::NestedAccess(const SessionState& session, LaneId lane, const Frame& frame) const {
   const Job* waiter = WaiterOf(session, frame);
   bool behind_another = false;
-  for (auto job = session.running.rbegin(); job != session.running.rend(); ++job) {
-    if (!Holds(*job, lane)) continue;
-    if (WaitsFor(*job, waiter)) return behind_another ? Access::kAfterNested : Access::kFree;
+  for (const Job& job : boost::adaptors::reverse(session.running)) {
+    if (!Holds(job, lane)) continue;
+    if (WaitsFor(job, waiter)) return behind_another ? Access::kAfterNested : Access::kFree;
     behind_another = true;
   }
   const bool overtakes = QueueOf(session, lane) != nullptr && lane != kNoLane;

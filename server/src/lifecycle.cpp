@@ -80,10 +80,26 @@ void Lifecycle::Enter(Phase phase) {
     scene_.sessions.CloseAll(Closing(), false);
     CancelJobs(cancelled_at_close_);
   } else if (phase == Phase::kStopping) {
+    CutOffHandlers();
     for (auto& hook : stop_hooks) StartFlow(scene_, awaited_at_close_, Bind([&hook] { return hook(); }), {"OnStop"});
   } else {
     scene_.Destroy();
   }
+}
+
+// One handler that hangs must not cost its player the disconnect hooks. A session that has not finished connecting is
+// left alone, since its hooks would save what was never loaded.
+void Lifecycle::CutOffHandlers() {
+  std::vector<SessionState*> held_up;
+  scene_.sessions.ForEach([&](SessionState& session) {
+    const bool leaving = session.stage == SessionState::Stage::kLeaving;
+    if (!session.dialed && session.entered && !leaving && !session.running.empty()) held_up.push_back(&session);
+  });
+  if (held_up.empty()) return;
+  spdlog::error("out of time to close; cutting off the handlers of {} sessions, among these flows:\n{}", held_up.size(),
+                scene_.world.Dump());
+  if (requested_ != Phase::kRunning) scene_.runtime.NoteCutOff();
+  for (SessionState* session : held_up) CancelJobs(session->running);
 }
 
 bool Lifecycle::Busy() const {

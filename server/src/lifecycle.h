@@ -16,7 +16,7 @@ enum class Phase : uint8_t {
   kRunning,
   kDraining,    // Clients' new work is refused. Each session is closed when its handlers have ended.
   kCancelling,  // Sessions are closed and Run flows cancelled. Handlers and Background flows go on.
-  kStopping,    // The stop hooks run.
+  kStopping,    // Clients' handlers are cut off, and the stop hooks run.
   kClosed,      // What still runs is named and cut off.
 };
 
@@ -54,6 +54,7 @@ class Lifecycle {
  private:
   void BeginClosingAlone();
   void Enter(Phase phase);
+  void CutOffHandlers();
   bool Busy() const;
 
   SceneCore& scene_;

@@ -125,7 +125,7 @@ TEST_F(Limit, HalfSentFramesCountAgainstTheProcessBudget) {
   limits.inbound_total_bytes = 1;  // Two of the largest frames always fit.
   StartGate();
   std::vector<WireClient> clients;
-  for (int i = 0; i < 4; ++i) clients.push_back(Join());
+  while (clients.size() < 4) clients.push_back(Join());
   const uint64_t before = Net().received_bytes.Get();
   for (const WireClient& client : clients) client.Send(Head(kMessage, 1 << 20));
   Eventually([&] { return Net().received_bytes.Get() == before + 16; });

@@ -214,7 +214,8 @@ TEST_F(Scenes, AtTheDeadlineShutdownNamesWhatStillRunsAndFails) {
   EXPECT_EQ(server.Stop(), 1);
   EXPECT_EQ(client.ReadToClose().code, 14);
   EXPECT_EQ(events.Count("saved"), 1);
-  EXPECT_THAT(log.All(), testing::Contains(testing::AllOf(HasSubstr("fixture.Buy"), HasSubstr("OnStop"))));
+  EXPECT_THAT(log.All(), testing::Contains(HasSubstr("fixture.Buy")));
+  EXPECT_THAT(log.All(), testing::Contains(HasSubstr("OnStop")));
 }
 
 TEST_F(Scenes, AShutdownThatHadNoTimeForTheStopHooksFails) {
