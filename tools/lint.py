@@ -31,6 +31,15 @@ def passes(command: list[str], files: list[Path]) -> bool:
     return not files or subprocess.run([*command, *files], cwd=ROOT).returncode == 0
 
 
+def go_passes(files: list[Path]) -> bool:
+    if not files:
+        return True
+    unformatted = subprocess.check_output(["gofmt", "-d", *files], text=True)
+    print(unformatted, end="")
+    vet = ["env", "GO111MODULE=off", "GOPATH=/usr/share/gocode", "CGO_ENABLED=0", "go", "vet"]
+    return passes(vet, files) and not unformatted
+
+
 @functools.cache
 def digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
@@ -93,6 +102,7 @@ def main() -> None:
         "shellcheck": passes(["shellcheck"], [file for file in files if is_shell(file)]),
         "flake8": passes(["flake8"], python),
         "mypy": passes(["mypy", "--strict", "--no-error-summary"], python),
+        "go": go_passes([file for file in files if file.suffix == ".go"]),
         "clang-tidy": tidy([file for file in cpp if file.suffix == ".cpp"]),
     }
     if failed := [tool for tool, passed in results.items() if not passed]:

@@ -14,7 +14,8 @@ from websockets.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidStatusCode
 from websockets.typing import Origin
 
-from harness.process import ANY_PORT, BIN, Server, build, output, require, run
+from harness.certificates import self_signed
+from harness.process import ANY_PORT, BIN, Server, build, require, run
 
 HELLO, WELCOME, MESSAGE, REQUEST, RESPONSE, ERROR, PING, PONG, CLOSE = 1, 2, 3, 4, 5, 6, 8, 9, 10
 SCHEMES = ("tls", "ws", "wss", "kcp")
@@ -136,7 +137,6 @@ async def check_websocket(url: str, trust: ssl.SSLContext | None) -> None:
 
 def check_kcp(url: str, folder: str) -> None:
     source, client = "tests/system/kcp_client.go", Path(folder, "kcp_client")
-    require(not output("gofmt", "-l", source), f"gofmt would change {source}")
     run("env", "GO111MODULE=off", "GOPATH=/usr/share/gocode", "CGO_ENABLED=0", "go", "build", "-o", client, source)
     run(client, urlsplit(url).netloc)
     print("ok: kcp-go")
@@ -150,9 +150,7 @@ def check(name: str, client: Awaitable[None]) -> None:
 def main() -> None:
     build("echo-server")
     with tempfile.TemporaryDirectory() as folder:
-        certificate, key = Path(folder, "certificate.pem"), Path(folder, "key.pem")
-        run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc", "-days", "1",
-            "-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key)
+        certificate, key = self_signed(Path(folder))
         listen = [word for scheme in SCHEMES for word in ("--listen", f"{scheme}://127.0.0.1:0")]
         with Server(BIN / "echo-server", *ANY_PORT, *listen, "--tls.certificate", certificate,
                     "--tls.key", key) as server:
