@@ -184,9 +184,12 @@ TEST_F(Routes, OversizedAndMalformedRequestsAreToldWhy) {
   EXPECT_EQ(Ask("GET /hello", {}, std::string(101, 'x')).status, 413);
   EXPECT_EQ(Ask("GET /hello", {}, std::string(200'000, 'x')).status, 413);
   EXPECT_EQ(Ask("GET /hello", {{"X-Long", std::string(20'000, 'x')}}).status, 431);
+  std::string short_lines = "GET /xy HTTP/1.1\r\n";
+  while (short_lines.size() < 40'000) short_lines += "a:\r\n";
   const std::string chunked = "GET /hello HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n";
   for (const auto& [bytes, status] : std::vector<std::pair<std::string, int>>{
            {"not http\r\n\r\n", 400},
+           {short_lines + "\r\n", 431},
            {"GET /hello HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab", 400},
            {chunked + "ff\r\n" + std::string(255, 'x') + "\r\n0\r\n\r\n", 413},
            {chunked + std::string(100'000, '0'), 400}}) {

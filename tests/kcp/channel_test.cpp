@@ -113,6 +113,18 @@ struct ChannelTest : testing::TestWithParam<bool> {
 
 INSTANTIATE_TEST_SUITE_P(, ChannelTest, testing::Bool(), [](const auto& info) { return info.param ? "kcps" : "kcp"; });
 
+TEST(Dtls, ARecordTooShortToBeAuthenticNeverReachesOpenSsl) {
+  const auto record = [](char version, char epoch, char size) {
+    return std::string{23, '\xfe', version, 0, epoch, 0, 0, 0, 0, 0, 9, 0, size} + std::string(size, 'x');
+  };
+  const std::string good = record('\xfd', 1, 24);
+  EXPECT_TRUE(Dtls::WellFormed(record('\xfd', 0, 1) + good));
+  for (const std::string& bad : {record('\xfd', 1, 23), record('\xff', 1, 24), good.substr(0, 36), std::string("x")}) {
+    EXPECT_FALSE(Dtls::WellFormed(bad));
+    EXPECT_FALSE(Dtls::WellFormed(good + bad));
+  }
+}
+
 TEST_P(ChannelTest, EachDirectionEndsCleanlyAfterItsLastByteOnABadPath) {
   ForSeeds(15, [&](Random& random) {
     Pair pair(random, contexts.get(), kBadPath);

@@ -86,6 +86,17 @@ TEST_P(Contract, AServerThatStopsReadingLosesNothingAndServesOthers) {
   EXPECT_TRUE(items.in_order);
 }
 
+TEST_P(Contract, AClientThatGoesWhileItIsNotReadIsNoticed) {
+  config.limits.inbound_bytes = 8 << 10;
+  config.limits.ping_after = config.limits.close_timeout = 50ms;
+  config.limits.silence_timeout = 2s;
+  const Session session = Dial(Serve());
+  session.Send(Hold()).value();
+  for (uint32_t i = 0; i < 20; ++i) session.Send(MakeItem(i, 2000)).value();
+  client.reset();
+  EXPECT_EQ(FirstDeparture().why.code, Code::kDeadlineExceeded);
+}
+
 TEST_P(Contract, AClientThatStopsReadingIsClosed) {
   config.limits.inbound_bytes = config.limits.outbound_bytes = 64 << 10;
   config.limits.outbound_grace = config.limits.close_timeout = 50ms;

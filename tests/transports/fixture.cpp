@@ -40,8 +40,8 @@ void TransportTest::SetUpScene(Scene& scene) {
     return Blob();
   });
   scene.On([](Session session, const WhoAmI&) { return MakeBlob(session.RemoteAddress()); });
-  scene.On([this](Session, const Hold&) -> FlowTask<> {
-    while (!released_) co_await Delay(std::chrono::milliseconds(1));
+  scene.On([this](Session session, const Hold&) -> FlowTask<> {
+    while (!released_ && session.IsOpen()) co_await Delay(std::chrono::milliseconds(1));
   });
   scene.On([this](Session, const Release&) { released_ = true; });
   scene.OnDisconnect([this](Session session, const Status& why) {

@@ -88,7 +88,23 @@ Instant Dtls::Handshake(Instant now, Outlet& out) {
   return now + std::chrono::seconds(left.tv_sec) + std::chrono::microseconds(left.tv_usec);
 }
 
+bool Dtls::WellFormed(std::string_view records) {
+  constexpr size_t kHeadBytes = 13;
+  const auto u16_at = [&](size_t at) {
+    return size_t{static_cast<uint8_t>(records[at])} << 8U | static_cast<uint8_t>(records[at + 1]);
+  };
+  while (records.size() >= kHeadBytes) {
+    const size_t size = u16_at(11);
+    const bool encrypted = u16_at(3) != 0;
+    if (u16_at(1) != DTLS1_2_VERSION || size > records.size() - kHeadBytes) return false;
+    if (encrypted && size < kOverhead - kHeadBytes) return false;
+    records.remove_prefix(kHeadBytes + size);
+  }
+  return records.empty();
+}
+
 std::string_view Dtls::Open(std::string_view records, std::span<char> into, Outlet& out) {
+  if (established_ && !WellFormed(records)) return {};
   arrived_ = records;
   const int size = Run(out, [&](SSL* ssl) { return SSL_read(ssl, into.data(), static_cast<int>(into.size())); });
   // Whatever else is there must not be taken for the next datagram's.

@@ -20,6 +20,10 @@ class Dtls {
   Dtls(const Dtls&) = delete;
   Dtls& operator=(const Dtls&) = delete;
 
+  // Whether each record is whole, and long enough for its nonce and tag. Some releases of OpenSSL end the session on
+  // one that is not, which would let a forged datagram close it.
+  static bool WellFormed(std::string_view records);
+
   bool Established() const { return established_; }
   // Empty unless the session has failed.
   const std::string& Failure() const { return failure_; }

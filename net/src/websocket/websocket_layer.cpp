@@ -191,7 +191,17 @@ class WebSocketClient final : public WebSocketLayer {
   struct Upgrade {
     Url url;
     websocket::response_type response;
+    size_t received = 0;
   };
+
+  // Beast's limit on the answer does not count what it has already taken.
+  void Decode(std::string_view bytes) override {
+    constexpr size_t kMostAnswerBytes = size_t{256} << 10;
+    WebSocketLayer::Decode(bytes);
+    if (upgrade_ && (upgrade_->received += bytes.size()) > kMostAnswerBytes) {
+      Fail("the answer to the WebSocket handshake is too large");
+    }
+  }
 
   void Greet() override {
     const Url& url = upgrade_->url;

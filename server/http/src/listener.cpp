@@ -63,7 +63,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     parser_.emplace();
     parser_->header_limit(kHeaderBytes);
     parser_->body_limit(site_.limits.body_bytes);
-    beast::async_read_header(socket_, buffer_, *parser_, Then(&Connection::OnHeader));
+    AwaitHeader();
   }
 
   void Close() {
@@ -98,6 +98,20 @@ class Connection : public std::enable_shared_from_this<Connection> {
       if (error || step != self->step_) return;
       if (self->stage_ != Stage::kWaiting) return self->Close();
       self->Write(HttpResponse::Text(504, "the Scene did not answer in time, and may still handle the request\n"));
+    });
+  }
+
+  // Beast's limit does not count the lines that it has already taken, so it is given the header only once it is whole.
+  void AwaitHeader() {
+    const std::string_view seen(static_cast<const char*>(buffer_.data().data()), buffer_.size());
+    if (seen.substr(0, kHeaderBytes).find("\r\n\r\n") != std::string_view::npos) {
+      return beast::async_read_header(socket_, buffer_, *parser_, Then(&Connection::OnHeader));
+    }
+    if (seen.size() >= kHeaderBytes) return OnRequest(beast::error::header_limit);
+    socket_.async_read_some(buffer_.prepare(4096), [self = shared_from_this()](error_code error, size_t count) {
+      if (!self->socket_.is_open()) return;
+      self->buffer_.commit(count);
+      error ? self->Close() : self->AwaitHeader();
     });
   }
 
