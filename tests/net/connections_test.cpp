@@ -111,6 +111,8 @@ void RunOutOfDescriptors() {
   TestServer test;
   test.Start([](Scene& scene) { scene.On([](Session, const Note&) { return Delay(350ms); }); });
   WireClient player = test.Join();
+  // UBSan needs a descriptor the first time that it checks each type, so the call is rehearsed while there are some.
+  EXPECT_EQ(player.Call(Note()).kind, kResponse);
   const rlimit few{64, 64};
   ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &few), 0);
   std::vector<int> hoard;

@@ -100,8 +100,8 @@ TEST(Login, L2ANewerLoginIsWelcomedAtOnceAndRunsAfterTheOlderHasLeft) {
 
 TEST(Login, AChainOfLoginsNeverOverlaps) {
   ForEachSeed(50, {.faults = kSlowness}, [](Simulation& simulation) {
-    Watched world(simulation);
     int inside = 0;
+    Watched world(simulation);
     const auto setup = [&](Scene& scene) {
       TrustTokens(scene);
       scene.OnConnect([&](Session) { EXPECT_EQ(++inside, 1); });

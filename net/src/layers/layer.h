@@ -28,7 +28,7 @@ class Layer : public Link, private LinkEvents {
   size_t Write(std::string_view bytes) final;
   void ShutdownWrite() final;
   bool Flushed() const final { return unsent_.Empty() && below_->Flushed(); }
-  bool Broken() const final { return below_->Broken(); }
+  bool Broken() const final { return output_ != Output::kFlowing || below_->Broken(); }
   Peer RemotePeer() const override { return below_->RemotePeer(); }
   bool IsProxied() const override { return below_->IsProxied(); }
 

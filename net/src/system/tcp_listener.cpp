@@ -75,7 +75,7 @@ class Acceptor : public std::enable_shared_from_this<Acceptor> {
   void Pause(int error) {
     const Instant now = std::chrono::steady_clock::now();
     if (now >= quiet_until_) {
-      spdlog::error("cannot accept clients for now: {} (see ulimit -n)", std::generic_category().message(error));
+      spdlog::error("cannot accept clients for now: {} (see ulimit -n)", std::strerror(error));
     }
     quiet_until_ = now + std::chrono::minutes(1);
     retry_.expires_after(std::chrono::milliseconds(100));
