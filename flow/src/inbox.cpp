@@ -30,11 +30,13 @@ void Inbox::Signal(std::unique_lock<std::mutex> lock) {
   signalled_.store(true, std::memory_order_release);
   if (!wake_) return;
   ++wakes_in_progress_;
+  // Before its first intake, a World may be passing from this thread to another, so its state is not ours to touch.
+  Scheduler* world = has_run_ ? WorldHere() : nullptr;
   lock.unlock();
   std::exception_ptr error;
   try {
     std::optional<HookCall> hook;
-    if (Scheduler* world = WorldHere()) hook.emplace(*world);
+    if (world != nullptr) hook.emplace(*world);
     wake_();
   } catch (...) {
     error = std::current_exception();
@@ -50,6 +52,7 @@ void Inbox::Signal(std::unique_lock<std::mutex> lock) {
 void Inbox::Take(Batch& batch) {
   const std::lock_guard lock(mutex_);
   batch.swap(posts_);
+  has_run_ = true;
   has_posts_.store(false, std::memory_order_relaxed);
   signalled_.store(false, std::memory_order_relaxed);
 }

@@ -61,6 +61,7 @@ class Inbox {
   std::atomic<bool> signalled_ = false;
   std::atomic<bool> closed_ = false;
   int wakes_in_progress_ = 0;
+  bool has_run_ = false;
   UniqueFunction<void()> wake_;
   Batch posts_;
 };
