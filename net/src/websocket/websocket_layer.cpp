@@ -198,9 +198,9 @@ class WebSocketClient final : public WebSocketLayer {
   void Decode(std::string_view bytes) override {
     constexpr size_t kMostAnswerBytes = size_t{256} << 10;
     WebSocketLayer::Decode(bytes);
-    if (upgrade_ && (upgrade_->received += bytes.size()) > kMostAnswerBytes) {
-      Fail("the answer to the WebSocket handshake is too large");
-    }
+    if (!upgrade_) return;
+    upgrade_->received += bytes.size();
+    if (upgrade_->received > kMostAnswerBytes) Fail("the answer to the WebSocket handshake is too large");
   }
 
   void Greet() override {
