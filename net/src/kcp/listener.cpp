@@ -1,7 +1,4 @@
 #include <boost/asio/ip/udp.hpp>
-#include <boost/asio/packaged_task.hpp>
-#include <boost/asio/post.hpp>
-#include <future>
 
 #include "kcp.h"
 #include "switchboard.h"
@@ -48,7 +45,7 @@ class KcpListener final : public Listener {
  private:
   void OnEachThread(const std::function<void(size_t)>& work) {
     for (size_t index = 0; index < threads_.size(); ++index) {
-      asio::post(threads_[index]->Io(), std::packaged_task<void()>([&] { work(index); })).get();
+      threads_[index]->Call([&] { work(index); });
     }
   }
 

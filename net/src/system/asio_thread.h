@@ -3,11 +3,12 @@
 #include <troupe/net/platform.h>
 
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/post.hpp>
 #include <span>
 #include <thread>
 #include <vector>
 
+#include "alarm.h"
 #include "ready_set.h"
 #include "sleep_state.h"
 
@@ -31,6 +32,15 @@ class AsioThread final : public NetThread, private ReadySet::Member {
   std::unique_ptr<Dialing> Dial(const Url& url, const std::string& source, OnDialed done) override;
   void LetCatchUp() override;
 
+  // From any thread: runs `task` on this one. A step follows it.
+  void Post(auto task) {
+    boost::asio::post(io_, std::move(task));
+    Wake();
+  }
+  // From another thread: the same, and waits for it. What `task` throws is thrown here.
+  void Call(const std::function<void()>& task);
+
+  // Only this thread may start operations on it, or post to it.
   boost::asio::io_context& Io() { return io_; }
   ReadySet& Ready() { return ready_; }
   NetActor& OwnActor() { return actor_; }
@@ -50,14 +60,12 @@ class AsioThread final : public NetThread, private ReadySet::Member {
   using Buffer = std::array<char, size_t{128} << 10>;
 
   void Run();
-  void SetAlarm(Instant due);
   void OnReady(uint32_t /*events*/) override {}
 
   NetActor& actor_;
   boost::asio::io_context io_{1};
   ReadySet ready_{io_};
-  boost::asio::steady_timer alarm_{io_};
-  Instant alarm_due_ = kNever;
+  Alarm alarm_{ready_};
   std::unique_ptr<Buffer> read_buffer_ = std::make_unique_for_overwrite<Buffer>();
   std::vector<std::unique_ptr<Hook>> hooks_;
   int wake_descriptor_;

@@ -1,10 +1,7 @@
 #include <spdlog/spdlog.h>
 
-#include <boost/asio/dispatch.hpp>
 #include <boost/asio/ip/v6_only.hpp>
-#include <boost/asio/packaged_task.hpp>
-#include <boost/asio/post.hpp>
-#include <future>
+#include <boost/asio/steady_timer.hpp>
 
 #include "resolve.h"
 #include "tcp.h"
@@ -15,11 +12,11 @@ namespace {
 namespace asio = boost::asio;
 using asio::ip::tcp;
 
-// Lives on the first network thread, for as long as an operation of its own is pending.
-class Acceptor : public std::enable_shared_from_this<Acceptor> {
+// Lives on the first network thread, until it is closed and no retry is pending.
+class Acceptor final : public std::enable_shared_from_this<Acceptor>, private ReadySet::Member {
  public:
   Acceptor(const Url& url, std::vector<AsioThread*> threads, const std::function<LinkWrapper(bool)>& make_wrapper)
-      : threads_(std::move(threads)), socket_(Io()), retry_(Io()) {
+      : threads_(std::move(threads)), socket_(Home().Io()), retry_(Home().Io()) {
     const tcp::endpoint endpoint = ListeningEndpoint<tcp>(url);
     socket_.open(endpoint.protocol());
     fcntl(socket_.native_handle(), F_SETFD, FD_CLOEXEC);
@@ -32,23 +29,29 @@ class Acceptor : public std::enable_shared_from_this<Acceptor> {
     wrap_ = std::make_shared<const LinkWrapper>(make_wrapper(ToPeer(endpoint).IsLoopback()));
   }
 
-  asio::io_context& Io() { return threads_.front()->Io(); }
+  AsioThread& Home() { return *threads_.front(); }
   uint16_t Port() const { return socket_.local_endpoint().port(); }
 
   void Wait() {
-    socket_.async_wait(tcp::acceptor::wait_read, [self = shared_from_this()](auto) { self->AcceptSome(); });
+    if (socket_.is_open() && !Watch(EPOLLIN)) Pause(errno);
   }
 
   void Close() {
+    Watch(0);
     socket_.close();
     retry_.cancel();
   }
 
  private:
+  bool Watch(uint32_t events) {
+    if (!Home().Ready().Watch(socket_.native_handle(), *this, watched_, events)) return false;
+    watched_ = events;
+    return true;
+  }
+
   // A storm of connections is taken in portions, between which established ones are served.
-  void AcceptSome() {
+  void OnReady(uint32_t /*events*/) override {
     constexpr int kPortion = 256;
-    if (!socket_.is_open()) return;
     for (int i = 0; i < kPortion; ++i) {
       tcp::endpoint remote;
       auto size = static_cast<socklen_t>(remote.capacity());
@@ -61,14 +64,14 @@ class Acceptor : public std::enable_shared_from_this<Acceptor> {
         return Pause(errno);
       }  // Any other error belongs to a connection that died in the queue.
     }
-    Wait();
   }
 
   void HandOver(int descriptor, const tcp::endpoint& remote) {
     AsioThread& thread = *threads_[next_thread_++ % threads_.size()];
-    asio::dispatch(thread.Io(), [&thread, wrap = wrap_, link = MakeTcpLink(thread, descriptor, remote)]() mutable {
+    auto take = [&thread, wrap = wrap_, link = MakeTcpLink(thread, descriptor, remote)]() mutable {
       thread.OwnActor().OnAccepted((*wrap)(thread, std::move(link)));
-    });
+    };
+    &thread == &Home() ? take() : thread.Post(std::move(take));
   }
 
   // The socket stays ready while the shortage lasts, so waiting on it would spin.
@@ -78,13 +81,15 @@ class Acceptor : public std::enable_shared_from_this<Acceptor> {
       spdlog::error("cannot accept clients for now: {} (see ulimit -n)", std::strerror(error));
     }
     quiet_until_ = now + std::chrono::minutes(1);
+    Watch(0);
     retry_.expires_after(std::chrono::milliseconds(100));
-    retry_.async_wait([self = shared_from_this()](auto) { self->AcceptSome(); });
+    retry_.async_wait([self = shared_from_this()](auto) { self->Wait(); });
   }
 
   std::vector<AsioThread*> threads_;
   std::shared_ptr<const LinkWrapper> wrap_;
   size_t next_thread_ = 0;
+  uint32_t watched_ = 0;
   tcp::acceptor socket_;
   asio::steady_timer retry_;
   Instant quiet_until_;
@@ -99,14 +104,13 @@ class TcpListener final : public Listener {
   TcpListener& operator=(const TcpListener&) = delete;
 
   ~TcpListener() override {
-    std::packaged_task<void()> close([acceptor = acceptor_] { acceptor->Close(); });
-    asio::post(acceptor_->Io(), std::move(close)).wait();
+    acceptor_->Home().Call([this] { acceptor_->Close(); });
   }
 
   Url Bound() const override { return bound_; }
 
   void Start() override {
-    asio::post(acceptor_->Io(), [acceptor = acceptor_] { acceptor->Wait(); });
+    acceptor_->Home().Post([acceptor = acceptor_] { acceptor->Wait(); });
   }
 
  private:

@@ -17,6 +17,11 @@ std::thread StartNamedThread(const std::string& name, std::function<void()> body
   });
 }
 
+timespec ToTimespec(Instant time) {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
+  return {seconds.time_since_epoch().count(), std::chrono::nanoseconds(time - seconds).count()};
+}
+
 SleepingThread::SleepingThread(Actor& actor) : actor_(actor) { sem_init(&semaphore_, 0, 0); }
 
 SleepingThread::~SleepingThread() { sem_destroy(&semaphore_); }
@@ -43,8 +48,7 @@ void SleepingThread::Sleep(Instant until) {
     sem_wait(&semaphore_);
     return;
   }
-  const auto seconds = std::chrono::floor<std::chrono::seconds>(until);
-  const timespec time{seconds.time_since_epoch().count(), std::chrono::nanoseconds(until - seconds).count()};
+  const timespec time = ToTimespec(until);
   sem_clockwait(&semaphore_, CLOCK_MONOTONIC, &time);
 }
 

@@ -12,6 +12,8 @@ namespace troupe::net {
 // Starts a thread under the name that top and gdb show, with a stack for signal handlers.
 std::thread StartNamedThread(const std::string& name, std::function<void()> body);
 
+timespec ToTimespec(Instant time);
+
 // Steps an actor on the calling thread, and sleeps on a semaphore in between.
 class SleepingThread : public HostThread {
  public:
