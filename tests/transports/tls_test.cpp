@@ -76,6 +76,40 @@ TEST_P(Tls, VersionsBeforeOnePointTwoAreRefused) {
   EXPECT_EQ(outcome(TLS1_3_VERSION), "TLSv1.3");
 }
 
+TEST_P(Tls, TheKeyExchangeIsACheapOneWhateverTheSystemPrefers) {
+  const std::string url = Serve();
+  const net::tls::ClientContext context(config.tls, net::tls::Protocol::kTls);
+  const auto group = [&](const char* offered) -> std::string {
+    const RawSocket socket(url);
+    const net::tls::Ssl ssl = context.NewSsl("127.0.0.1");
+    if (offered != nullptr) SSL_set1_groups_list(ssl.get(), offered);
+    SSL_set_fd(ssl.get(), socket.Descriptor());
+    if (SSL_connect(ssl.get()) != 1) return net::tls::TakeFailure(*ssl);
+    return SSL_group_to_name(ssl.get(), SSL_get_negotiated_group(ssl.get()));
+  };
+  EXPECT_THAT(group(nullptr), HasSubstr("25519"));
+  EXPECT_EQ(group("P-256"), "secp256r1");
+  EXPECT_THAT(group("ffdhe2048"), HasSubstr("handshake failure"));
+}
+
+TEST_P(Tls, ATrustedCertificateNeedNotBeARoot) {
+  config.tls.ca = config.tls.certificate;
+  const std::string url = Serve();
+  EXPECT_EQ(Refusal(url).message, "");
+  const TlsConfig sibling = authority.Issue();
+  Overwrite(config.tls.certificate, sibling.certificate);
+  Overwrite(config.tls.key, sibling.key);
+  EXPECT_THAT(Refusal(url).message, HasSubstr("certificate was refused"));
+}
+
+TEST_P(Tls, ANameWithAFinalDotMatchesItsCertificate) {
+  config.tls = authority.Issue({.names = "DNS:game.example"});
+  const RawSocket socket(Serve());
+  const net::tls::Ssl ssl = net::tls::ClientContext(config.tls, net::tls::Protocol::kTls).NewSsl("game.example.");
+  SSL_set_fd(ssl.get(), socket.Descriptor());
+  EXPECT_EQ(SSL_connect(ssl.get()), 1) << net::tls::TakeFailure(*ssl);
+}
+
 TEST_P(Tls, ANewPairIsUsedOnlyOnceItIsWholeAndSessionsGoOn) {
   config.tls = authority.Issue({.names = "IP:127.0.0.1"});
   const TlsConfig renewed = authority.Issue({.names = "DNS:localhost"});

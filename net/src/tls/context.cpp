@@ -76,6 +76,15 @@ class PemFile {
   std::string text_;
 };
 
+// The key exchange is most of a handshake's cost, and a client offers the first of these. Left to the system's
+// configuration that may be P-384, at ten times the cost; left to OpenSSL, a client may ask for 8,192-bit
+// Diffie-Hellman. TLS 1.2 needs a certificate's own curve to be listed.
+#if OPENSSL_VERSION_NUMBER >= 0x30500000
+constexpr const char* kGroups = "?*X25519MLKEM768/?*X25519:P-256/P-384:P-521";
+#else
+constexpr const char* kGroups = "X25519:P-256:P-384:P-521";
+#endif
+
 SSL_CTX* NewContext(Protocol protocol) {
   OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, nullptr);  // A static Server closes its links after exit handlers have run.
   const bool stream = protocol == Protocol::kTls;
@@ -84,7 +93,9 @@ SSL_CTX* NewContext(Protocol protocol) {
   // AES-128 comes first because it is the cheapest where the CPU has AES instructions.
   SSL_CTX_set_cipher_list(context, "ECDHE+AES128+AESGCM:ECDHE+AESGCM:ECDHE+CHACHA20");
   SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256");
-  // Connections are long, so TLS sessions are not resumed: there is no cache to bound and no ticket key to rotate.
+  if (SSL_CTX_set1_groups_list(context, kGroups) != 1) ERR_clear_error();  // FIPS mode keeps its own list.
+  // Resuming a session would still take a key exchange, and so save the server little. Without it there is no cache to
+  // bound and no ticket key to rotate.
   SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
   SSL_CTX_set_num_tickets(context, 0);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
@@ -156,6 +167,8 @@ ClientContext::ClientContext(const TlsConfig& config, Protocol protocol) : conte
     SSL_CTX_set_default_verify_paths(context_.get());
     return;
   }
+  // Otherwise only a self-signed certificate could end a chain.
+  X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context_.get()), X509_V_FLAG_PARTIAL_CHAIN);
   const Chain authorities = PemFile("tls.ca", config.ca).Certificates();
   for (int i = 0; i < sk_X509_num(authorities.get()); ++i) {
     X509_STORE_add_cert(SSL_CTX_get_cert_store(context_.get()), sk_X509_value(authorities.get(), i));
@@ -167,10 +180,11 @@ Ssl ClientContext::NewSsl(const std::string& host) const {
   SSL_set_connect_state(ssl.get());
   X509_VERIFY_PARAM* checks = SSL_get0_param(ssl.get());
   X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-  const std::string address = host.substr(0, host.find('%'));  // Without an IPv6 zone.
+  const std::string address = host.substr(0, host.find('%'));               // Without an IPv6 zone.
+  const std::string name = host.substr(0, host.find_last_not_of('.') + 1);  // Certificates have no final dot.
   const bool named = X509_VERIFY_PARAM_set1_ip_asc(checks, address.c_str()) == 1 ||
-                     (!host.empty() && X509_VERIFY_PARAM_set1_host(checks, host.data(), host.size()) == 1 &&
-                      SSL_set_tlsext_host_name(ssl.get(), host.c_str()) == 1);
+                     (!name.empty() && X509_VERIFY_PARAM_set1_host(checks, name.data(), name.size()) == 1 &&
+                      SSL_set_tlsext_host_name(ssl.get(), name.c_str()) == 1);
   ERR_clear_error();
   if (!named) throw std::runtime_error("no certificate can name the host " + host);
   return ssl;
