@@ -125,6 +125,28 @@ TEST(Dtls, ARecordTooShortToBeAuthenticNeverReachesOpenSsl) {
   }
 }
 
+TEST_P(ChannelTest, OverBudgetItHoldsLittleMoreAndLosesNothing) {
+  ForSeeds(5, [&](Random& random) {
+    Pair pair(random, contexts.get(), kBadPath);
+    Budget budget(1 << 20);
+    Budget::Share others(budget), sending(budget), receiving(budget);
+    const std::string text = RandomBytes(random, 300'000);
+    others.Set(2 << 20);
+    pair.client.channel.Charge(sending, receiving);
+    pair.server.channel.Charge(sending, receiving);
+    pair.client.Write(text);
+    EXPECT_EQ(text.size() - pair.client.unsent.size(), Sender::kFrugalBytes);
+    for (int turn = 0; turn < 10'000 && pair.server.got.size() < text.size(); ++turn) {
+      others.Set(random() % (2 << 20));
+      pair.client.channel.Charge(sending, receiving);
+      pair.server.channel.Charge(sending, receiving);
+      pair.server.channel.SetReading(random() % 4 != 0);
+      pair.Run(100ms);
+    }
+    EXPECT_TRUE(pair.server.got == text);
+  });
+}
+
 TEST_P(ChannelTest, EachDirectionEndsCleanlyAfterItsLastByteOnABadPath) {
   ForSeeds(15, [&](Random& random) {
     Pair pair(random, contexts.get(), kBadPath);

@@ -3,6 +3,7 @@
 #include <troupe/net/platform.h>
 
 #include "kcp/handshake.h"
+#include "kcp/receiver.h"
 #include "kcp/segment.h"
 #include "relay.h"
 
@@ -33,7 +34,7 @@ class Keeper final : public NetActor {
 
  private:
   std::vector<std::unique_ptr<Link>> links_;
-  Limits limits_;
+  Limits limits_{.inbound_total_bytes = size_t{128} << 10};
   TransportConfig transport_;
 };
 
@@ -68,12 +69,12 @@ struct ListenerTest : testing::Test {
   }
 
   // Makes a connection from `home`, and returns its CONNECT.
-  std::string Open() {
-    const std::string cookie = Ask(home, Knock(1));
+  std::string Open(Id nonce = 1) {
+    const std::string cookie = Ask(home, Knock(nonce));
     std::string_view body = View(cookie).body;
     uint32_t issued = 0;
     EXPECT_TRUE(Unpack(body, ticket.id, issued, ticket.key));
-    std::string connect = Pack(Type::kConnect, ticket.id, Id{1}, issued, ticket.key);
+    std::string connect = Pack(Type::kConnect, ticket.id, nonce, issued, ticket.key);
     EXPECT_EQ(Ask(home, connect), Pack(Type::kAccept, ticket.id));
     return connect;
   }
@@ -113,6 +114,29 @@ struct ListenerTest : testing::Test {
   Socket home = NewSocket();
   Ticket ticket;
 };
+
+TEST_F(ListenerTest, UnreadSegmentsOfAllConnectionsShareABudget) {
+  // Pushes until the window closes, and returns how many segments were taken.
+  const auto fill = [&](Id nonce) {
+    Open(nonce);
+    Header answer{.conv = static_cast<uint32_t>(ticket.id), .wnd = 1};
+    while (answer.wnd != 0) {
+      const Header push{.conv = answer.conv, .sn = answer.una, .len = 1};
+      Send(home, Pack(Type::kStream, ticket.id, push, 'x', Header{.conv = push.conv, .cmd = Command::kAskWindow}));
+      const std::string datagram = Next(home);
+      std::string_view segments = View(datagram).body;
+      answer = TakeSegment(segments).value();
+    }
+    return answer.una;
+  };
+  const uint32_t first = fill(1);
+  EXPECT_GT(first, Receiver::kFrugalWindow);
+  EXPECT_LT(first, kWindow / 2);
+  EXPECT_EQ(fill(2), Receiver::kFrugalWindow);
+  DropLinks();
+  for (int closes = 0; closes < 2;) closes += TypeOf(Next(home)) == Type::kClose ? 1 : 0;
+  EXPECT_EQ(fill(3), first);
+}
 
 TEST_F(ListenerTest, AnUnprovedAddressGetsNoMoreBytesThanItSentAndLeavesNoState) {
   Open();

@@ -35,6 +35,12 @@ bool Channel::Flushed() const {
   return !wants_flushed_;
 }
 
+void Channel::Charge(Budget::Share& sending, Budget::Share& receiving) {
+  sending.Set(stream_.Outgoing().HeldBytes());
+  receiving.Set(stream_.Incoming().HeldSegments() * kMostBytesIn);
+  stream_.SetFrugal(sending.Short(), receiving.Short());
+}
+
 bool Channel::AllAcknowledged() const {
   return gone_ || (stream_.Outgoing().AllAcknowledged() && ending_ == end_acknowledged_);
 }

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "budget.h"
 #include "dtls.h"
 #include "newest.h"
 #include "packet.h"
@@ -30,6 +31,9 @@ class Channel final : private Reader {
   void ShutdownWrite() { ending_ = true; }
   bool Flushed() const;
   bool Broken() const { return gone_ || stream_.Outgoing().Unanswered(); }
+
+  // Brings the shares up to date with what it holds, and takes on little more in a direction whose budget is short.
+  void Charge(Budget::Share& sending, Budget::Share& receiving);
 
   void Receive(const Packet& packet, Instant now);
   // For a packet with our id from an address that is not the peer's. True if it proves that the peer is there now.

@@ -103,7 +103,7 @@ std::optional<uint64_t> Channel::Verify(Type type, std::string_view body) const 
 
 void Channel::RaiseEvents() {
   stream_.Drain(*this);
-  const bool roomy = wants_room_ && (gone_ || stream_.Outgoing().Room() >= Sender::kMostBytes / 4);
+  const bool roomy = wants_room_ && (gone_ || stream_.Outgoing().Roomy());
   const bool flushed = wants_flushed_ && AllAcknowledged();
   if (roomy) wants_room_ = false;
   if (flushed) wants_flushed_ = false;

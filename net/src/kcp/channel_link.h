@@ -14,7 +14,11 @@ class ChannelLink : public Link, protected Pump::Task, protected Outlet, private
   }
 
   void SetReading(bool reading) final { Touched().SetReading(reading); }
-  size_t Write(std::string_view bytes) final { return Touched().Write(bytes); }
+  size_t Write(std::string_view bytes) final {
+    const size_t taken = Touched().Write(bytes);
+    Charge();
+    return taken;
+  }
   bool WriteUnreliable(std::string_view frame) final { return Touched().WriteUnreliable(frame); }
   void ShutdownWrite() final { Touched().ShutdownWrite(); }
   bool Broken() const final { return channel_->Broken(); }
@@ -25,6 +29,7 @@ class ChannelLink : public Link, protected Pump::Task, protected Outlet, private
 
   Channel& Touched() {
     Touch();
+    Charge();
     return *channel_;
   }
 
@@ -36,6 +41,7 @@ class ChannelLink : public Link, protected Pump::Task, protected Outlet, private
   Instant Run(Instant now) override {
     raised_ = false;
     const Instant due = channel_->Flush(now);
+    Charge();
     if (raised_) pump_.Thread().Wake();
     return due;
   }
@@ -43,6 +49,8 @@ class ChannelLink : public Link, protected Pump::Task, protected Outlet, private
   std::optional<Channel> channel_;
 
  private:
+  void Charge() { channel_->Charge(sending_, receiving_); }
+
   LinkEvents& Raise() {
     raised_ = true;
     return *events_;
@@ -53,6 +61,8 @@ class ChannelLink : public Link, protected Pump::Task, protected Outlet, private
   void OnWritable() final { Raise().OnWritable(); }
   void OnEnd(bool clean) final { Raise().OnEnd(clean); }
 
+  Budget::Share sending_{pump_.sending};
+  Budget::Share receiving_{pump_.receiving};
   LinkEvents* events_ = nullptr;
   bool raised_ = false;
 };

@@ -44,6 +44,11 @@ void Pump::Watch::OnReady(uint32_t /*events*/) {
   }
 }
 
+Pump::Pump(AsioThread& thread)
+    : sending(thread.OwnActor().OwnLimits().outbound_total_bytes / 4),
+      receiving(thread.OwnActor().OwnLimits().inbound_total_bytes / 4),
+      thread_(thread) {}
+
 const tls::ClientContext& Pump::ClientContext() {
   if (!client_context_) client_context_.emplace(thread_.OwnActor().Transport().tls, tls::Protocol::kDtls);
   return *client_context_;

@@ -2,6 +2,7 @@
 
 #include <troupe/net/deadline_heap.h>
 
+#include "budget.h"
 #include "socket.h"
 #include "system/asio_thread.h"
 #include "tls/context.h"
@@ -63,7 +64,7 @@ class Pump final : public AsioThread::Hook {
     Owner& owner_;
   };
 
-  explicit Pump(AsioThread& thread) : thread_(thread) {}
+  explicit Pump(AsioThread& thread);
 
   AsioThread& Thread() { return thread_; }
   void Send(const Socket& socket, const Path* to, std::string_view datagram) { outbound_.Add(socket, to, datagram); }
@@ -71,6 +72,9 @@ class Pump final : public AsioThread::Hook {
   const tls::ClientContext& ClientContext();
 
   Instant AfterStep() override;
+
+  Budget sending;    // Bytes that await an acknowledgement.
+  Budget receiving;  // Segments that came early, or while nobody reads.
 
  private:
   AsioThread& thread_;

@@ -27,7 +27,7 @@ void Receiver::Drain(Reader& reader) {
     ++read_;
     if (!node.mapped().empty()) reader.OnBytes(node.mapped());
   }
-  if (told_window_ < kWindow / 2 && Window() >= kWindow / 2) TellWindow();
+  if (told_window_ < window_ / 2 && Window() >= window_ / 2) TellWindow();
 }
 
 void Receiver::TellWindow() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <vector>
@@ -22,8 +23,12 @@ class Reader {
 // The incoming half of a Stream. It copies only the segments that come early or while nobody reads.
 class Receiver {
  public:
+  static constexpr uint16_t kFrugalWindow = 16;
+
   explicit Receiver(uint32_t first) : read_(first), next_(first) {}
 
+  // While it is frugal its window is small, and it keeps what it has. The sender repeats what then did not fit.
+  void SetFrugal(bool frugal) { window_ = frugal ? kFrugalWindow : kWindow; }
   void OnPush(const Segment& segment, Instant now, Reader& reader);
   // Hands over what is held and in order, while the reader reads.
   void Drain(Reader& reader);
@@ -31,7 +36,7 @@ class Receiver {
   size_t HeldSegments() const { return held_.size(); }
 
   uint32_t Una() const { return static_cast<uint32_t>(next_); }
-  uint16_t Window() const { return static_cast<uint16_t>(kWindow - (next_ - read_)); }
+  uint16_t Window() const { return static_cast<uint16_t>(window_ - std::min<uint64_t>(window_, next_ - read_)); }
   void TellWindow();
 
   // When Fill must run even with no data to ride on.
@@ -53,6 +58,7 @@ class Receiver {
   std::vector<Ack> acks_;
   size_t unacknowledged_bytes_ = 0;
   Instant due_ = kNever;
+  uint16_t window_ = kWindow;
   uint16_t told_window_ = kWindow;
   bool tell_window_ = false;
 };

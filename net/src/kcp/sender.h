@@ -2,6 +2,7 @@
 
 #include <troupe/net/bytes.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "congestion.h"
@@ -16,10 +17,16 @@ namespace troupe::net::kcp {
 class Sender {
  public:
   static constexpr size_t kMostBytes = size_t{256} << 10;  // Queued and in flight.
+  static constexpr size_t kFrugalBytes = size_t{16} << 10;
 
   explicit Sender(uint32_t first) : next_(first), edge_(first + 32), peer_una_(first) {}
 
-  size_t Room() const { return kMostBytes - bytes_.Size(); }
+  // While it is frugal it takes nothing beyond kFrugalBytes, and keeps what it has.
+  void SetFrugal(bool frugal) { most_bytes_ = frugal ? kFrugalBytes : kMostBytes; }
+  size_t HeldBytes() const { return bytes_.Size(); }
+  size_t Room() const { return most_bytes_ - std::min(most_bytes_, bytes_.Size()); }
+  // Whether there is enough room to be worth waking a writer for.
+  bool Roomy() const { return Room() >= most_bytes_ / 4; }
   // Returns how much it took.
   size_t Write(std::string_view bytes);
   bool AllAcknowledged() const { return bytes_.Empty(); }
@@ -69,6 +76,7 @@ class Sender {
   uint64_t offset_ = 0;     // Of bytes_.
   size_t cut_ = 0;          // How much of bytes_ is in segments.
   std::vector<Sent> sent_;  // Those segments.
+  size_t most_bytes_ = kMostBytes;
   uint32_t next_;
   uint32_t edge_;  // The first number that the peer has no room for.
   uint32_t peer_una_;

@@ -27,6 +27,10 @@ class Stream {
   void AskWindow() { ask_window_ = true; }
   void TellWindow() { receiver_.TellWindow(); }
   void Resend() { sender_.Resend(); }
+  void SetFrugal(bool sending, bool receiving) {
+    sender_.SetFrugal(sending);
+    receiver_.SetFrugal(receiving);
+  }
 
   const Sender& Outgoing() const { return sender_; }
   const Receiver& Incoming() const { return receiver_; }
