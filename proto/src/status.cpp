@@ -1,8 +1,8 @@
 #include <troupe/proto/frame.h>
 #include <troupe/proto/status.h>
+#include <troupe/proto/utf8.h>
 #include <troupe/wire.pb.h>
 
-#include <algorithm>
 #include <array>
 
 namespace troupe {
@@ -41,16 +41,9 @@ std::string CodeName(uint32_t code) {
 
 std::string EncodeStatus(const Status& status) {
   constexpr size_t kMostMessageBytes = 4096;
-  const std::string& text = status.message;
-  size_t keep = std::min(text.size(), kMostMessageBytes);
-  while (keep > 0 && keep < text.size() && (static_cast<uint8_t>(text[keep]) & 0xc0U) == 0x80U) --keep;
-
   wire::Status body;
   body.set_code(status.code);
-  body.set_message(text.data(), keep);
-  std::string encoded = body.SerializeAsString();
-  if (wire::Status check; ParseBody(encoded, check)) return encoded;
-  body.clear_message();
+  body.set_message(ToUtf8(status.message, kMostMessageBytes));
   return body.SerializeAsString();
 }
 

@@ -111,6 +111,14 @@ TEST_F(AdminListener, SessionsAreListedAndFilteredWithoutTheirTokens) {
   EXPECT_THAT(Get(GatePath() + "&filter=b%22").body, AllOf(HasSubstr("ob"), Not(HasSubstr("ann"))));
 }
 
+TEST_F(AdminListener, ALongNameIsCutBetweenCharacters) {
+  Start();
+  Client client;
+  const std::string fits(255, 'a');
+  Join(client, fits + "é");
+  EXPECT_THAT(Get(GatePath()).body, HasSubstr('"' + fits + '"'));
+}
+
 TEST_F(AdminListener, MetricsCountCallsAndErrorsAndNoLabelIsAClients) {
   Start();
   Client client;

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 #include <troupe/proto/frame.h>
 #include <troupe/proto/status.h>
+#include <troupe/proto/utf8.h>
 
 #include "fixture.pb.h"
 #include "support/wire_client.h"
@@ -49,10 +50,21 @@ TEST(Status, ALongMessageIsCutBetweenCharacters) {
   EXPECT_EQ(DecodeStatus(EncodeStatus({5, fits + "\xc3\xa9"})).message, fits);
 }
 
-TEST(Status, TheCodeOutlivesAMessageThatIsNotUtf8) {
-  const Status decoded = DecodeStatus(EncodeStatus({5, "\xff"}));
+TEST(Status, AMessageThatIsNotUtf8LosesOnlyItsBadBytes) {
+  const Status decoded = DecodeStatus(EncodeStatus({5, "no \xff é\xc3!"}));
   EXPECT_EQ(decoded.code, 5);
-  EXPECT_EQ(decoded.message, "");
+  EXPECT_EQ(decoded.message, "no \uFFFD é\uFFFD!");
+}
+
+TEST(Utf8, ExactlyWhatProtobufWouldRefuseIsReplaced) {
+  for (const std::string bytes :
+       {"\xc0\x80", "\xed\xa0\x80", "\xf4\x90\x80\x80", "\xe2\x82", "\x80", "\xf8\x88\x80\x80"}) {
+    EXPECT_EQ(DecodeStatus(StatusBody(5, bytes)).code, Code::kUnknown);
+    EXPECT_EQ(DecodeStatus(StatusBody(5, ToUtf8(bytes))).code, 5);
+  }
+  const std::string valid("\0\x7f\xef\xbf\xbf\xf4\x8f\xbf\xbf", 9);
+  EXPECT_EQ(DecodeStatus(EncodeStatus({5, valid})).message, valid);
+  EXPECT_EQ(ToUtf8("a\xff", 3), "a");
 }
 
 TEST(Status, GarbageReadsAsUnknown) { EXPECT_EQ(DecodeStatus("\xff").code, Code::kUnknown); }

@@ -1,5 +1,7 @@
 #include "inspector.h"
 
+#include <troupe/proto/utf8.h>
+
 #include <boost/json/array.hpp>
 #include <boost/json/object.hpp>
 #include <boost/json/serialize.hpp>
@@ -25,8 +27,8 @@ HttpResponse AsResponse(const json::object& object) {
   return {200, {{"Content-Type", "application/json"}}, json::serialize(object)};
 }
 
-// Bounds text that may be a player's.
-std::string Name(std::string_view text) { return std::string(text.substr(0, kMostNameBytes)); }
+// Bounds text that may be a player's. Boost.JSON writes any bytes as they are.
+std::string Name(std::string_view text) { return ToUtf8(text, kMostNameBytes); }
 
 json::object DescribeDurations(const Histogram& durations) {
   return {{"count", durations.count},
@@ -116,7 +118,7 @@ json::object DescribeInside(kernel::SceneCore& scene, std::string_view filter) {
   return {{"thread", scene.worker.name},
           {"sessions", std::move(sessions)},
           {"more_sessions", more_sessions},
-          {"flows", flows},
+          {"flows", ToUtf8(flows)},
           {"more_flows", more_flows}};
 }
 
