@@ -30,7 +30,7 @@ class Fetch : public ::testing::Test {
 };
 
 TEST_F(Fetch, ARequestArrivesAsWrittenAndItsFlowResumesOnTheScene) {
-  ScriptedServer server({Reply("a\0b"s, "402 Pay\r\nX-Reason: broke")});
+  ScriptedServer server({Reply("a\0b"s, "402 Pay\r\nX-Reason: broke\r\nX-None:\r\nX-Blank: ")});
   const FetchRequest request{.method = "PUT",
                              .url = server.url + "/v1/" + EscapeUrl("../a b") + "?app=1",
                              .query = {{"ticket", "x&y=\r\n"}, {"empty", ""}},
@@ -43,6 +43,8 @@ TEST_F(Fetch, ARequestArrivesAsWrittenAndItsFlowResumesOnTheScene) {
   });
   EXPECT_EQ(response.status, 402);
   EXPECT_EQ(response.Header("x-reason"), "broke");
+  EXPECT_EQ(response.Header("x-none"), "");
+  EXPECT_EQ(response.Header("x-blank"), "");
   EXPECT_EQ(response.body, "a\0b"s);
   EXPECT_THAT(server.Requests().at(0),
               AllOf(StartsWith("PUT /v1/..%2Fa%20b?app=1&ticket=x%26y%3D%0D%0A&empty= HTTP/1.1\r\n"),
@@ -108,6 +110,17 @@ TEST_F(Fetch, TheSizeLimitCoversHeadersAndBodiesOfUnknownLength) {
   for (int i = 0; i < 3; ++i) EXPECT_EQ(Try(request).code(), Code::kResourceExhausted) << i;
 }
 
+TEST_F(Fetch, AResponseMayNotHaveThousandsOfHeaders) {
+  const auto with_headers = [](int count) {
+    std::string head = "200 OK";
+    while (count-- > 0) head += "\r\na:1";
+    return Reply("", head);
+  };
+  ScriptedServer server({with_headers(900), with_headers(2000)});
+  EXPECT_EQ(Try({.url = server.url})->headers.size(), 901);
+  EXPECT_EQ(Try({.url = server.url}).code(), Code::kResourceExhausted);
+}
+
 TEST_F(Fetch, CancellingClosesTheConnectionAndFreesItsPlace) {
   ScriptedServer server({"", Reply("next")});
   web_ = HttpClient({.running_requests = 1});
@@ -154,6 +167,7 @@ TEST_F(Fetch, WhatWouldNotStayTextOrIsNotHttpIsRefusedUnsent) {
                                  {.url = server.url, .headers = {{"X-Name", "secret\0"s}}},
                                  {.url = server.url, .headers = {{"X: secret", ""}}},
                                  {.url = server.url, .headers = {{"content-length", "0"}}},
+                                 {.url = server.url, .query = {{"ticket", std::string(1 << 20, '?')}}},
                                  {.url = server.url, .timeout = 0ms}}) {
     const auto outcome = Try(request);
     ASSERT_EQ(outcome.code(), Code::kInvalidArgument) << request.url;

@@ -37,12 +37,22 @@ std::string WithQuery(std::string url, const HttpFields& query) {
   return url + (url.find('?') == std::string::npos ? "?" : "&") + EncodeForm(query);
 }
 
+size_t SizeOf(const HttpFields& fields) {
+  size_t bytes = 0;
+  for (const auto& [name, value] : fields) bytes += name.size() + value.size();
+  return bytes;
+}
+
 Result<Call> Prepare(FetchRequest request) {
   const auto bad = [](const std::string& why) {
     return RpcError::OfCall({Code::kInvalidArgument, "an HTTP request was not sent: " + why});
   };
   if (!http::IsToken(request.method)) return bad("the method is not a word");
   if (const std::string fault = http::HeaderFault(request.headers); !fault.empty()) return bad(fault);
+  // Even if escaping triples it, this stays within the 1 MiB at which libcurl reports that it is out of memory.
+  if (request.url.size() + SizeOf(request.query) + SizeOf(request.headers) > size_t{256} << 10) {
+    return bad("the URL, query and headers are over 256 KiB");
+  }
   if (request.timeout.count() <= 0) return bad("the timeout must be above 0");
   if (request.method == "HEAD" && !request.body.empty()) return bad("HEAD takes no body");
   if (request.url.find('\0') != std::string::npos) return bad("the URL has a control character");
@@ -57,12 +67,6 @@ Result<Call> Prepare(FetchRequest request) {
   return Call{std::move(request), std::move(whole), PartOf(url, CURLUPART_HOST)};
 }
 
-size_t SizeOf(const HttpResponse& response) {
-  size_t bytes = response.body.size();
-  for (const auto& [name, value] : response.headers) bytes += name.size() + value.size();
-  return bytes;
-}
-
 class FakeTransport final : public Transport {
  public:
   explicit FakeTransport(HttpClient::FakeServer server) : server_(std::move(server)) {}
@@ -73,7 +77,7 @@ class FakeTransport final : public Transport {
     try {
       auto response = co_await Timeout(call.request.timeout, server_(call.request), clock);
       if (!response) co_return call.TooLate();
-      if (SizeOf(*response) > call.request.response_bytes) co_return call.TooLarge();
+      if (SizeOf(response->headers) + response->body.size() > call.request.response_bytes) co_return call.TooLarge();
       co_return std::move(*response);
     } catch (const RpcError& error) {
       co_return call.Failure(error.code(), error.what());

@@ -3,6 +3,12 @@
 #include <climits>
 
 namespace troupe::fetch {
+namespace {
+
+// curl_easy_nextheader walks all the headers for each one, while every other transfer waits.
+constexpr size_t kMostHeaderLines = 1000;
+
+}  // namespace
 
 Transfer::Transfer(Call call, const HttpClientConfig& config) : call_(std::move(call)) {
   SetPolicy(config);
@@ -26,8 +32,9 @@ void Transfer::Set(CURLoption option, T value) {
 void Transfer::SetPolicy(const HttpClientConfig& config) {
   Set(CURLOPT_PROTOCOLS_STR, "http,https");
   Set(CURLOPT_SSLVERSION, long{CURL_SSLVERSION_TLSv1_2});
-  if (!config.ca.empty()) {
-    Set(CURLOPT_CAINFO, config.ca.c_str());
+  if (!config.ca.empty()) Set(CURLOPT_CAINFO, config.ca.c_str());
+  // With a directory of authorities as well as a file, libcurl would parse the whole file for each new connection.
+  if (!config.ca.empty() || curl_version_info(CURLVERSION_NOW)->cainfo != nullptr) {
     Set(CURLOPT_CAPATH, static_cast<char*>(nullptr));
   }
   Set(CURLOPT_PROXY, config.proxy.c_str());
@@ -78,7 +85,8 @@ bool Transfer::Take(size_t bytes) {
 }
 
 size_t Transfer::OnHeader(char* /*data*/, size_t /*one*/, size_t size, void* self) {
-  return static_cast<Transfer*>(self)->Take(size) ? size : CURL_WRITEFUNC_ERROR;
+  auto& transfer = *static_cast<Transfer*>(self);
+  return ++transfer.header_lines_ <= kMostHeaderLines && transfer.Take(size) ? size : CURL_WRITEFUNC_ERROR;
 }
 
 size_t Transfer::OnBody(char* data, size_t /*one*/, size_t size, void* self) {
@@ -91,6 +99,8 @@ size_t Transfer::OnBody(char* data, size_t /*one*/, size_t size, void* self) {
 // libcurl's detailed messages can quote the URL, so only its fixed ones are used.
 Result<HttpResponse> Transfer::Outcome(CURLcode code) {
   if (!Take(0)) return call_.TooLarge();
+  if (header_lines_ > kMostHeaderLines)
+    return call_.Failure(Code::kResourceExhausted, "the response has too many headers");
   if (code == CURLE_OPERATION_TIMEDOUT) return call_.TooLate();
   if (code == CURLE_ABORTED_BY_CALLBACK)
     return call_.Failure(Code::kUnavailable, "the connection closed with no answer");
@@ -99,7 +109,8 @@ Result<HttpResponse> Transfer::Outcome(CURLcode code) {
   curl_easy_getinfo(Handle(), CURLINFO_RESPONSE_CODE, &status);
   response_.status = static_cast<int>(status);
   for (curl_header* header = nullptr; (header = curl_easy_nextheader(Handle(), CURLH_HEADER, -1, header)) != nullptr;) {
-    response_.headers.emplace_back(header->name, header->value);
+    const std::string_view value = header->value;
+    response_.headers.emplace_back(header->name, value == "\r" ? "" : value);  // As libcurl 7 gives an empty one.
   }
   return std::move(response_);
 }

@@ -32,6 +32,7 @@ class Transfer {
   const Call call_;
   HttpResponse response_;
   size_t received_bytes_ = 0;
+  size_t header_lines_ = 0;
   int attempts_ = 0;
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers_{nullptr, curl_slist_free_all};
   const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle_{curl_easy_init(), curl_easy_cleanup};
