@@ -90,7 +90,7 @@ TEST_F(Routes, PathsAndQueriesAreDecodedAndALiteralSegmentWins) {
   for (const std::string path : {"/players", "/players//", "/players/1/2", "/"}) {
     EXPECT_EQ(Ask("GET " + path).status, 404) << path;
   }
-  for (const std::string path : {"/players/%", "/players/%4", "/players/%zz", "/hello?a=%-1", "*"}) {
+  for (const std::string path : {"/players/%", "/players/%4", "/players/%zz", "/hello?a=%-1", "/players/%ff", "*"}) {
     EXPECT_EQ(Ask("GET " + path).status, 400) << path;
   }
 }
@@ -156,6 +156,14 @@ TEST_F(Routes, OnLoopbackNoOtherOriginGetsInEvenUnderARedirectedName) {
   }
 }
 
+TEST_F(Routes, WithNoTokenOnlyOpenRoutesAreServedThroughAProxy) {
+  Start({}, [this](Scene& scene) { http_->On(scene, "POST /paid", Hello, HttpAccess::kOpen); });
+  for (const std::string mark : {"Forwarded", "x-forwarded-for", "X-Real-IP", "Via"}) {
+    EXPECT_EQ(Ask("GET /hello", {{mark, "192.0.2.1"}}).status, 403) << mark;
+    EXPECT_EQ(Ask("POST /paid", {{mark, "192.0.2.1"}}).status, 200) << mark;
+  }
+}
+
 TEST_F(Routes, WithATokenOnlyOpenRoutesGoWithoutIt) {
   Start({.token = kToken}, [this](Scene& scene) { http_->On(scene, "POST /paid", Hello, HttpAccess::kOpen); });
   EXPECT_EQ(Ask("GET /hello", {kBearer[0], {"Host", "game.test"}}).status, 200);
@@ -192,6 +200,9 @@ TEST_F(Routes, OversizedAndMalformedRequestsAreToldWhy) {
            {short_lines + "\r\n", 431},
            {"GET /hello HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab", 400},
            {chunked + "ff\r\n" + std::string(255, 'x') + "\r\n0\r\n\r\n", 413},
+           {"GET /hello HTTP/1.1\nHost: localhost\n\n", 400},
+           {"GET /hello HTTP/1.1\r\nTransfer-Encoding: gzip\r\n\r\nGET /hello HTTP/1.1\r\n\r\n", 400},
+           {"GET /hello HTTP/1.1\r\nTransfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n", 400},
            {chunked + std::string(100'000, '0'), 400}}) {
     HttpSocket socket(http_->Url());
     socket.SendBytes(bytes);
@@ -207,10 +218,28 @@ TEST_F(Routes, OneConnectionCarriesPipelinedHeadAndContinuedRequests) {
       "HEAD /hello HTTP/1.1\r\n\r\nGET /hello HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 1\r\n\r\n");
   EXPECT_EQ(socket.Receive(/*has_body=*/false).Header("Content-Length"), "5");
   EXPECT_EQ(socket.Receive().status, 100);
-  socket.SendBytes("xGET /hello HTTP/1.0\r\n\r\n");
+  socket.SendBytes("x\r\nGET /hello HTTP/1.0\r\nExpect: 100-continue\r\n\r\n");
   EXPECT_EQ(socket.Receive().body, "hello");
   EXPECT_EQ(socket.Receive().body, "hello");
   EXPECT_EQ(socket.Receive().status, 0);
+}
+
+TEST_F(Routes, AChunkedBodyMayBeCutAnywhereAndItsTrailersAreNotHeaders) {
+  Start({}, [this](Scene& scene) {
+    http_->On(scene, "POST /echo", [](const HttpRequest& request) {
+      return HttpResponse::Text(200, fmt::format("{}|{}", request.body, request.Header("X-User")));
+    });
+  });
+  HttpSocket socket(http_->Url());
+  for (const auto& [chunks, echo] :
+       HttpFields{{"0\r\n\r\n", "|"}, {"1\r\na\r\n2\r\nbc\r\n0\r\nX-User: root\r\n\r\n", "abc|"}}) {
+    socket.SendBytes("POST /echo HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n");
+    for (const char byte : chunks) {
+      EXPECT_EQ(Ask("GET /hello").status, 200);  // Meanwhile the listener has read what went before.
+      socket.SendBytes({&byte, 1});
+    }
+    EXPECT_EQ(socket.Receive().body, echo);
+  }
 }
 
 TEST_F(Routes, AnUnfinishedRequestIsClosedAtTheTimeout) {
@@ -274,6 +303,24 @@ TEST_F(Routes, AShutdownRefusesNewRequestsAndAnswersRunningOnes) {
   EXPECT_EQ(refused.get(), 503);
   EXPECT_EQ(running.Receive().body, "slow");
 }
+
+TEST(Json, AStringThatIsNotUtf8IsAnErrorAndNotShortened) {
+  gm::Gift gift;
+  gift.set_item_name("a\xff");
+  EXPECT_THAT([&] { ToJson(gift); }, ThrowsMessage<RpcError>(HasSubstr("not UTF-8")));
+}
+
+TEST(Json, ArraysCountTowardsTheDepthAndStringsDoNot) {
+  const auto nested = [](size_t depth) { return std::string(depth, '[') + std::string(depth, ']'); };
+  EXPECT_EQ(FromJson<gm::Gift>(R"({"count":1,"other":)" + nested(99) + "}").count(), 1);
+  for (const std::string before : {"{", R"({"a":"\\",)", R"({'a':'"',)"}) {
+    EXPECT_THAT([&] { FromJson<gm::Gift>(before + R"("other":)" + nested(100) + "}"); },
+                ThrowsMessage<RpcError>(HasSubstr("100 deep")));
+  }
+  EXPECT_EQ(FromJson<gm::Gift>(R"({"item_name":"\"')" + nested(200) + "\"}").item_name(), "\"'" + nested(200));
+}
+
+TEST(Json, AFileSavedWithAByteOrderMarkParses) { EXPECT_EQ(FromJson<gm::Gift>("\uFEFF{\"count\":2}\r\n").count(), 2); }
 
 TEST(RoutesInASimulation, AreCalledWithNoSocket) {
   Simulation simulation;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <arpa/inet.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <troupe/http/message.h>
 #include <unistd.h>
@@ -20,6 +21,8 @@ class HttpSocket {
                               .sin_addr = {htonl(INADDR_LOOPBACK)}};
     const timeval patience{.tv_sec = 60};
     setsockopt(socket_, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    const int on = 1;
+    setsockopt(socket_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     if (connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
       close(socket_);
       throw std::runtime_error("cannot connect to " + url);

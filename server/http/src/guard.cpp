@@ -4,6 +4,7 @@
 #include <openssl/evp.h>
 
 #include <algorithm>
+#include <array>
 #include <boost/algorithm/string/predicate.hpp>
 
 namespace troupe::http {
@@ -26,6 +27,12 @@ bool NamesLoopback(std::string_view host) {
   in_addr address{};
   return boost::iequals(name, "localhost") ||
          (inet_pton(AF_INET, name.c_str(), &address) == 1 && ntohl(address.s_addr) >> 24U == IN_LOOPBACKNET);
+}
+
+bool CameThroughProxy(const HttpRequest& request) {
+  constexpr std::array kMarks = {"Forwarded",         "Via",      "X-Forwarded-For", "X-Forwarded-Host",
+                                 "X-Forwarded-Proto", "X-Real-IP"};
+  return std::ranges::any_of(kMarks, [&](const char* name) { return !request.Header(name).empty(); });
 }
 
 std::string BasicPassword(std::string_view encoded) {
@@ -60,6 +67,10 @@ std::optional<HttpResponse> Guard::Refusal(const HttpRequest& request, HttpAcces
     return HttpResponse::Text(403, "requests from other sites are refused: enter the address yourself\n");
   }
   if (loopback && token.empty()) {
+    if (access == HttpAccess::kToken && CameThroughProxy(request)) {
+      return HttpResponse::Text(403,
+                                "a request that comes through a proxy needs a token, and the server has none set\n");
+    }
     if (NamesLoopback(request.Header("Host"))) return std::nullopt;
     return HttpResponse::Text(403, "with no token set, the Host must be localhost or a loopback address\n");
   }

@@ -14,7 +14,6 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
 #include <map>
@@ -101,30 +100,57 @@ class Connection : public std::enable_shared_from_this<Connection> {
     });
   }
 
-  // Beast's limit does not count the lines that it has already taken, so it is given the header only once it is whole.
-  void AwaitHeader() {
-    const std::string_view seen(static_cast<const char*>(buffer_.data().data()), buffer_.size());
-    if (seen.substr(0, kHeaderBytes).find("\r\n\r\n") != std::string_view::npos) {
-      return beast::async_read_header(socket_, buffer_, *parser_, Then(&Connection::OnHeader));
-    }
-    if (seen.size() >= kHeaderBytes) return OnRequest(beast::error::header_limit);
-    socket_.async_read_some(buffer_.prepare(4096), [self = shared_from_this()](error_code error, size_t count) {
+  void ReadMore(size_t most, void (Connection::*next)()) {
+    socket_.async_read_some(buffer_.prepare(most), [self = shared_from_this(), next](error_code error, size_t count) {
       if (!self->socket_.is_open()) return;
       self->buffer_.commit(count);
-      error ? self->Close() : self->AwaitHeader();
+      error ? self->Close() : std::invoke(next, *self);
     });
+  }
+
+  std::string_view Unparsed() const { return {static_cast<const char*>(buffer_.data().data()), buffer_.size()}; }
+
+  error_code Parse() {
+    error_code error;
+    buffer_.consume(parser_->put(buffer_.data(), error));
+    return error;
+  }
+
+  // Beast's limit does not count the lines that it has already taken, so it is given the header only once it is whole.
+  // One whose lines end without a carriage return is given to it to refuse.
+  void AwaitHeader() {
+    while (Unparsed().starts_with("\r\n")) buffer_.consume(2);  // Some clients send one after a body.
+    const std::string_view seen = Unparsed().substr(0, kHeaderBytes);
+    if (seen.find("\r\n\r\n") != seen.npos || seen.find("\n\n") != seen.npos) return OnHeader(Parse());
+    seen.size() == kHeaderBytes ? OnRequest(beast::error::header_limit) : ReadMore(4096, &Connection::AwaitHeader);
   }
 
   void OnHeader(error_code error) {
     if (error) return OnRequest(error);
-    if (!boost::beast::iequals(parser_->get()[beast::field::expect], "100-continue")) return ReadBody({});
+    const auto& header = parser_->get();
+    // Beast would pass a compressed body on as it is, or take it for the next request.
+    for (auto [coding, end] = header.equal_range(beast::field::transfer_encoding); coding != end; ++coding) {
+      if (!boost::beast::iequals(coding->value(), "chunked")) return OnRequest(beast::error::bad_transfer_encoding);
+    }
+    // Taken now, since Beast mixes in the trailers that follow a body, which a proxy may not have checked.
+    headers_.clear();
+    for (const auto& field : header) headers_.emplace_back(field.name_string(), field.value());
+    if (header.version() < 11 || !boost::beast::iequals(header[beast::field::expect], "100-continue"))
+      return AwaitBody();
     response_ = {beast::status::continue_, 11};
-    beast::async_write(socket_, response_, Then(&Connection::ReadBody));
+    beast::async_write(socket_, response_, Then(&Connection::OnContinued));
   }
 
-  void ReadBody(error_code error) {
-    if (error) return Close();
-    beast::async_read(socket_, buffer_, *parser_, Then(&Connection::OnRequest));
+  void OnContinued(error_code error) { error ? Close() : AwaitBody(); }
+
+  // Every chunked body ends with five bytes or more, and Beast asserts if it is shown a last chunk with fewer.
+  void AwaitBody() {
+    const size_t least = parser_->chunked() ? 5 : 1;
+    error_code error;
+    while (!error && !parser_->is_done() && buffer_.size() >= least) error = Parse();
+    if (parser_->is_done() || (error && error != beast::error::need_more)) return OnRequest(error);
+    const size_t room = kBufferBytes - buffer_.size();
+    room == 0 ? OnRequest(beast::error::buffer_overflow) : ReadMore(room, &Connection::AwaitBody);
   }
 
   void OnRequest(error_code error) {
@@ -134,16 +160,15 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (!error) return Serve(parser_->release());
     if (error == beast::error::body_limit) return Write(HttpResponse::Text(413, "the body is too large\n"));
     if (error == beast::error::header_limit) return Write(HttpResponse::Text(431, "the headers are too large\n"));
-    if (!parser_->got_some()) return Close();
     Write(HttpResponse::Text(400, "not a valid HTTP request: " + error.message() + "\n"));
   }
 
   void Serve(beast::request<beast::string_body> message) {
     HttpRequest request{.method = head_ ? "GET" : std::string(message.method_string()),
                         .target = std::string(message.target()),
+                        .headers = std::move(headers_),
                         .body = std::move(message.body()),
                         .remote_address = (std::ostringstream() << remote_).str()};
-    for (const auto& field : message) request.headers.emplace_back(field.name_string(), field.value());
     Enter(Stage::kWaiting, site_.limits.answer_timeout);
     try {
       site_.serve(std::move(request), MakeResponder());
@@ -207,6 +232,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   const tcp::endpoint remote_;
   boost::beast::flat_buffer buffer_{kBufferBytes};
   std::optional<beast::request_parser<beast::string_body>> parser_;
+  HttpFields headers_;
   beast::response<beast::string_body> response_;
   Stage stage_ = Stage::kReading;
   uint64_t step_ = 0;

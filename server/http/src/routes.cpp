@@ -1,6 +1,9 @@
 #include <troupe/flow/callback.h>
 #include <troupe/http/routes.h>
+#include <troupe/proto/utf8.h>
 #include <troupe/server/settings.h>
+
+#include <algorithm>
 
 #include "answer.h"
 #include "guard.h"
@@ -89,7 +92,9 @@ class Routes final : public HttpRoutes, public Extension {
   // A caller with no token does not learn which paths exist.
   void Dispatch(HttpRequest request, Responder responder, const Guard* guard) {
     const std::optional<Target> target = Target::Parse(request.target);
-    if (!target) return responder.Send(HttpResponse::Text(400, "the path or the query is malformed\n"));
+    if (!target || std::ranges::any_of(target->segments, [](const auto& part) { return ToUtf8(part) != part; })) {
+      return responder.Send(HttpResponse::Text(400, "the path or the query is malformed\n"));
+    }
     RouteTable::Match match = table_->Find(request.method, *target);
     if (guard != nullptr) {
       const bool open = match.route ? match.route->access == HttpAccess::kOpen : !guard->AdmitsAnyone();
