@@ -24,3 +24,7 @@ endforeach()
 
 add_snippet_test(AMistakeIsFoundAtItsLine ${CMAKE_CURRENT_SOURCE_DIR}/broken.md)
 set_tests_properties(docs.AMistakeIsFoundAtItsLine PROPERTIES PASS_REGULAR_EXPRESSION "broken.md:14:[^\n]*colour")
+
+add_snippet_test(ARoomsMistakesAreNamed ${CMAKE_CURRENT_SOURCE_DIR}/room_mistakes.md)
+set_tests_properties(docs.ARoomsMistakesAreNamed PROPERTIES PASS_REGULAR_EXPRESSION
+                     "method OnJoin\\(Player\\).*method OnLeave\\(.*method OnAdmit\\(.*error[^\n]*a room's handler is")

@@ -11,8 +11,11 @@ namespace troupe::rooms {
 // Calls `ring` after `delay`, in a later frame, unless it is destroyed first. `ring` may destroy it.
 class Alarm final : FlowRoot<> {
  public:
-  Alarm(FlowWorld& world, std::chrono::milliseconds delay, std::function<void()> ring) : ring_(std::move(ring)) {
-    Start(world, delay.count() > 0 ? Delay(delay) : NextFrame(), "Alarm");
+  Alarm(FlowWorld& world, std::chrono::milliseconds delay, std::function<void()> ring)
+      : Alarm(world, delay.count() > 0 ? Delay(delay) : NextFrame(), std::move(ring)) {}
+  // After `wait`, which must suspend.
+  Alarm(FlowWorld& world, FlowTask<> wait, std::function<void()> ring) : ring_(std::move(ring)) {
+    Start(world, std::move(wait), "Alarm");
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <troupe/state/replica.h>
 
 #include "catalog.h"
+#include "locate.h"
 
 namespace troupe {
 namespace {
@@ -21,6 +22,17 @@ struct Picture {
   rooms::Party party;
   Signal<> changed;
 };
+
+struct WasSetUp {};
+
+// For a request whose outcome comes in messages that only SetUp's handlers take.
+template <class Response>
+FlowTask<Response> Ask(Session server, auto request) {
+  if (const kernel::Located found(server.Target()); found && found.Home().objects.Find<WasSetUp>() == nullptr) {
+    throw FlowMisuse("call RoomClient::SetUp on the client's Scene before connecting");
+  }
+  co_return co_await server.Call<Response>(request);
+}
 
 template <class M, class Update>
 void Follow(Scene& scene, Update update) {
@@ -71,12 +83,13 @@ FlowTask<RoomJoined> CreateRoom(Session server, const std::string& type, const J
   auto request = Filled<rooms::CreateRoom>(options);
   request.set_type(type);
   request.set_is_private(is_private);
-  return Enter(server, server.Call<RoomJoined>(request));
+  return Enter(server, Ask<RoomJoined>(server, request));
 }
 
 }  // namespace
 
 void RoomClient::SetUp(Scene& scene) {
+  scene.Emplace<WasSetUp>();
   ReceiveState(scene);
   Follow<RoomJoined>(scene, [](Session server, Picture& picture, const RoomJoined& joined) {
     picture.room = joined;
@@ -99,7 +112,7 @@ void RoomClient::SetUp(Scene& scene) {
 FlowTask<RoomJoined> RoomClient::JoinOrCreate(const std::string& type, const JoinOptions& options) const {
   auto request = Filled<rooms::JoinOrCreate>(options);
   request.set_type(type);
-  return Enter(server_, server_.Call<RoomJoined>(request));
+  return Enter(server_, Ask<RoomJoined>(server_, request));
 }
 
 FlowTask<RoomJoined> RoomClient::Create(const std::string& type, const JoinOptions& options) const {
@@ -113,13 +126,22 @@ FlowTask<RoomJoined> RoomClient::CreatePrivate(const std::string& type, const Jo
 FlowTask<RoomJoined> RoomClient::Join(const std::string& id, const JoinOptions& options) const {
   auto request = Filled<rooms::JoinRoom>(options);
   request.set_id(id);
-  return Enter(server_, server_.Call<RoomJoined>(request));
+  return Enter(server_, Ask<RoomJoined>(server_, request));
 }
 
 FlowTask<RoomJoined> RoomClient::JoinByCode(const std::string& code, const JoinOptions& options) const {
   auto request = Filled<rooms::JoinByCode>(options);
   request.set_code(code);
-  return Enter(server_, server_.Call<RoomJoined>(request));
+  return Enter(server_, Ask<RoomJoined>(server_, request));
+}
+
+FlowTask<std::optional<RoomJoined>> RoomClient::Rejoin() const {
+  return [](Session server) -> FlowTask<std::optional<RoomJoined>> {
+    RoomJoined joined = co_await Ask<RoomJoined>(server, rooms::AskRoom());
+    if (!joined.has_room()) co_return std::nullopt;
+    co_await UntilSynced(server);
+    co_return joined;
+  }(server_);
 }
 
 FlowTask<> RoomClient::Leave() const { return Await(server_.Call<Empty>(rooms::LeaveRoom())); }
@@ -151,7 +173,7 @@ FlowTask<std::string> RoomClient::Enqueue(const std::string& queue, const JoinOp
   request.set_queue(queue);
   return [](FlowTask<rooms::QueueTicket> call) -> FlowTask<std::string> {
     co_return (co_await std::move(call)).id();
-  }(server_.Call<rooms::QueueTicket>(request));
+  }(Ask<rooms::QueueTicket>(server_, request));
 }
 
 FlowTask<> RoomClient::Cancel(const std::string& ticket) const {
@@ -175,12 +197,12 @@ FlowTask<RoomJoined> RoomClient::Matched() const {
   }(server_);
 }
 
-FlowTask<rooms::Party> RoomClient::CreateParty() const { return server_.Call<rooms::Party>(rooms::CreateParty()); }
+FlowTask<rooms::Party> RoomClient::CreateParty() const { return Ask<rooms::Party>(server_, rooms::CreateParty()); }
 
 FlowTask<rooms::Party> RoomClient::JoinParty(const std::string& code, const JoinOptions& options) const {
   auto request = Filled<rooms::JoinParty>(options);
   request.set_code(code);
-  return server_.Call<rooms::Party>(request);
+  return Ask<rooms::Party>(server_, request);
 }
 
 FlowTask<> RoomClient::LeaveParty() const { return Await(server_.Call<Empty>(rooms::LeaveParty())); }

@@ -42,6 +42,10 @@ Gate::Gate(Scene& scene, const Catalog& catalog) : scene_(scene), catalog_(catal
     want.mutable_by_code()->set_code(ReadCode(request.code()));
     return Join(session, std::move(want), request.options());
   });
+  on([this](Session session, const AskRoom&) -> FlowTask<RoomJoined> {
+    if (VisitorOf(session).returning) throw RpcError(Code::kUnavailable, "the room cannot be reached just now");
+    co_return (co_await SeatOf(session)).value_or(RoomJoined());
+  });
   on([this](Session session, const LeaveRoom&) { return Leave(session); });
   on([this](Session, const ListRooms& request) {
     Catalog::CheckFilters(catalog_.TypeNamed(request.type()), request.filters());

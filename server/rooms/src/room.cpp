@@ -43,6 +43,7 @@ const std::string& Room::JoinCode() const { return Core().code; }
 Scene& Room::scene() const { return Core().host.scene; }
 const std::string& Room::OptionBytes() const { return Core().options; }
 const std::vector<Player>& Room::Players() const { return Core().players; }
+FlowTask<> Room::AllSeated() const { return Core().AllSeated(); }
 Collection& Room::State() const { return Core().state; }
 const Group& Room::Listeners() const { return Core().listeners; }
 const Properties& Room::properties() const { return Core().properties; }

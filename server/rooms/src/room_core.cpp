@@ -57,6 +57,7 @@ RoomCore::~RoomCore() {
   for (const auto& seat : seats_) {  // There are some only if the Scene was cut off.
     seat->room = nullptr;
     seat->alarm.reset();
+    seat->overstay.reset();
     departed_.push_back(seat);
   }
   closing_ = Status();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <troupe/flow/once.h>
+#include <troupe/flow/signal.h>
 #include <troupe/rooms/mail.pb.h>
 
 #include <map>
@@ -27,9 +28,11 @@ struct Seat : std::enable_shared_from_this<Seat> {
   bool founder = false;   // It was reserved with the room, so it is told why the room could not be created.
   bool attended = false;  // A guest's connect hook has begun and its disconnect hook has not ended. That one frees it.
   bool joined = false;    // OnJoin has begun.
+  bool settled = false;   // It has ended well.
   bool dropped = false;
   std::optional<Status> ending;
-  std::unique_ptr<Alarm> alarm;  // For a player who has not come, or not come back.
+  std::unique_ptr<Alarm> alarm;     // For a player who has not come, or not come back.
+  std::unique_ptr<Alarm> overstay;  // For handlers that go on after the guest has ended.
   kernel::TypeMap data;
 };
 
@@ -63,6 +66,7 @@ class RoomCore {
   FlowTask<> Resume(std::shared_ptr<Seat> seat);
   FlowTask<> Exit(std::shared_ptr<Seat> seat, Status why);
   void Describe(const Seat& seat, RoomJoined& joined) const;
+  FlowTask<> AllSeated();
   // A request. It runs no hook before it returns.
   void Remove(Seat& seat, const Status& why);
 
@@ -94,6 +98,7 @@ class RoomCore {
   FlowTask<> Dispose();
 
   void Expect(Seat& seat, std::chrono::milliseconds within, Status otherwise);
+  void LimitOverstay(Seat& seat);
   void Greet(Seat& seat);
   void Hide(Seat& seat);
   void Check(Seat& seat, const Result<>& step = {});
@@ -109,6 +114,7 @@ class RoomCore {
   uint32_t last_player_ = 0;
   uint64_t last_flow_ = 0;
   Once<> created_;
+  Signal<> seating_;  // A seat has been settled or freed.
   std::vector<std::shared_ptr<Seat>> seats_;
   std::vector<std::weak_ptr<Seat>> departed_;  // Their data may hold each other, so the room clears it in the end.
   std::map<uint64_t, std::unique_ptr<Flow>> flows_;

@@ -1,5 +1,7 @@
+#include <spdlog/spdlog.h>
 #include <troupe/rooms/rooms.h>
 #include <troupe/server/settings.h>
+#include <troupe/server/startup_error.h>
 
 #include <atomic>
 #include <deque>
@@ -15,6 +17,13 @@ namespace rooms {
 namespace {
 
 SceneOptions HostOptions() { return {.placement = Placement::kPool, .tick_rate = kHostFrameRate, .group = kHostsName}; }
+
+// The seat would go with the session, sooner than the game has said. With resume off, no session is ever dropped.
+void CheckGrace(const Type& type, std::chrono::milliseconds resume_grace) {
+  if (resume_grace.count() == 0 || type.options.grace <= resume_grace) return;
+  throw StartupError(fmt::format("the room type '{}' has a grace of {} ms: raise limits.resume_grace, which is {} ms",
+                                 type.name, type.options.grace->count(), resume_grace.count()));
+}
 
 class Feature final : public Rooms, public Extension {
  public:
@@ -34,7 +43,10 @@ class Feature final : public Rooms, public Extension {
   void AddQueue(std::string name, QueueOptions options) override {
     Open().AddQueue(std::move(name), std::move(options));
   }
-  void Serve(Scene& gate) override { gate.Emplace<Gate>(gate, Freeze()); }
+  void Serve(Scene& gate) override {
+    gate.Emplace<Gate>(gate, Freeze());
+    served_ = true;
+  }
 
   RoomStats Stats() const override {
     const std::scoped_lock lock(mutex_);
@@ -51,7 +63,10 @@ class Feature final : public Rooms, public Extension {
   }
 
  private:
-  void OnStart(Server& /*server*/) override { Freeze(); }
+  void OnStart(Server& /*server*/) override {
+    Freeze();
+    if (alone_ && !served_) spdlog::warn("no client can reach a room: call Rooms::Serve in each gate's setup");
+  }
 
   Type& Add(Type type) override { return Open().AddType(std::move(type)); }
 
@@ -78,7 +93,8 @@ class Feature final : public Rooms, public Extension {
     add("rooms.queued_players", config.queued_players, "Players in queues and parties");
     add("rooms.wrong_codes_per_minute", config.wrong_codes_per_minute, "Wrong room and party codes from one user");
     add("rooms.seat_timeout", config.seat_timeout, "How long a reserved seat waits for its player");
-    add("rooms.hook_timeout", config.hook_timeout, "When a room's hook is cancelled");
+    add("rooms.hook_timeout", config.hook_timeout,
+        "When a room's hook, or the handler of a player who has left, is cancelled");
   }
 
   void AddMetrics(Server& server) const {
@@ -97,8 +113,12 @@ class Feature final : public Rooms, public Extension {
   // This Scene is the first host. How many more there are depends on settings, which are read after EnableRooms.
   void StartHosts(Scene& first) {
     const RoomsConfig& config = Freeze().config;
-    for (const auto& [name, type] : catalog_.types) Catalog::Check(type);
     kernel::Runtime& runtime = first.Core().runtime;
+    alone_ = runtime.remote == nullptr;
+    for (const auto& [name, type] : catalog_.types) {
+      Catalog::Check(type);
+      CheckGrace(type, runtime.config.limits.resume_grace);
+    }
     const size_t count = config.hosts != 0 ? config.hosts : runtime.config.pool_threads;
     for (size_t i = 0; i < count; ++i) {
       const size_t capacity = (config.per_process / count) + (i < config.per_process % count ? 1 : 0);
@@ -120,6 +140,8 @@ class Feature final : public Rooms, public Extension {
 
   Catalog catalog_;
   std::atomic<bool> frozen_ = false;
+  std::atomic<bool> served_ = false;
+  std::atomic<bool> alone_ = false;  // Known to be in no cluster, where the gates may be on other nodes.
   mutable std::mutex mutex_;
   std::deque<HostCounters> counters_;
 };

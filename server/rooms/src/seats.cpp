@@ -1,4 +1,7 @@
+#include <algorithm>
+
 #include "host.h"
+#include "locate.h"
 #include "room_core.h"
 #include "scene_core.h"
 
@@ -33,9 +36,34 @@ void RoomCore::Expect(Seat& seat, std::chrono::milliseconds within, Status other
                                        [this, &seat, why = std::move(otherwise)] { Remove(seat, why); });
 }
 
+// The seat, the room's end and the user's next login all wait for the guest's handlers.
+void RoomCore::LimitOverstay(Seat& seat) {
+  const auto wait = [](Session guest, std::chrono::milliseconds limit) -> FlowTask<> {
+    co_await guest.Closed();
+    co_await Delay(limit);
+  };
+  const auto cut_off = [this, guest = seat.guest] {
+    guest.Release();  // Messages that wait behind those handlers must not start.
+    const kernel::Located found(guest.Target());
+    if (!found) return;
+    kernel::CancelJobs(found->running, [this](const kernel::Job& job) {
+      if (job.lane == kernel::kEveryLane) return false;  // The hooks of a join have their own limit.
+      const RpcError late(Code::kDeadlineExceeded, "it ran for rooms.hook_timeout after its player had left");
+      LogFailure(std::make_exception_ptr(late), job.Name());
+      return true;
+    });
+  };
+  seat.overstay = std::make_unique<Alarm>(host.scene.World(), wait(seat.guest, host.config.hook_timeout), cut_off);
+}
+
+FlowTask<> RoomCore::AllSeated() {
+  while (!std::ranges::all_of(seats_, &Seat::settled)) co_await seating_.Next();
+}
+
 FlowTask<> RoomCore::Enter(std::shared_ptr<Seat> seat) {
   const Session guest = seat->guest;
   guest.Data<Occupant>() = {room_.get(), Player(seat)};
+  if (type.kind.handlers_await) LimitOverstay(*seat);
   if (seat->joined) {
     Greet(*seat);
     state.AddViewer(guest);
@@ -54,6 +82,8 @@ FlowTask<> RoomCore::Enter(std::shared_ptr<Seat> seat) {
   Greet(*seat);
   const Result<> joined = co_await Try("OnJoin", true, type.kind.join, seat);
   if (!joined || seat->ending) Check(*seat, joined);  // If only the guest has ended, a new login may take the seat.
+  seat->settled = true;
+  seating_.Emit();
   state.AddViewer(guest);
 }
 
@@ -101,6 +131,7 @@ FlowTask<> RoomCore::Resume(std::shared_ptr<Seat> seat) {
 }
 
 FlowTask<> RoomCore::Exit(std::shared_ptr<Seat> seat, Status why) {
+  seat->overstay.reset();
   if (closing_) Flush();  // The last thing that a closing room did is often the result.
   Hide(*seat);
   if ((why.code == Code::kReplaced || IsLinkLoss(why)) && seat->joined) {
@@ -121,7 +152,7 @@ void RoomCore::Remove(Seat& seat, const Status& why) {
   seat.ending = why;
   seat.alarm.reset();
   if (seat.attended) {
-    if (!closing_) Hide(seat);
+    closing_ ? state.SeeOut(seat.guest) : Hide(seat);
     return seat.guest.Release(why);
   }
   if (!seat.joined) return Free(seat);
@@ -156,6 +187,7 @@ void RoomCore::Free(Seat& seat) {
   std::erase_if(departed_, [](const std::weak_ptr<Seat>& departed) { return departed.expired(); });
   departed_.push_back(held);
   host.Retire(seat);
+  seating_.Emit();
   NoteChange();
   Settle();
 }

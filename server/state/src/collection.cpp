@@ -54,6 +54,7 @@ void Collection::Reconsider() { hub_->Reconsider(); }
 bool Collection::AddViewer(Session session) { return hub_->AddViewer(session); }
 bool Collection::RemoveViewer(Session session) { return hub_->RemoveViewer(session); }
 bool Collection::HasViewer(Session session) const { return hub_->HasViewer(session); }
+void Collection::SeeOut(Session viewer) { hub_->SeeOut(viewer); }
 
 size_t Collection::Flush() { return hub_->Flush(); }
 bool Collection::NeedsFlush() const { return hub_->NeedsFlush(); }

@@ -35,7 +35,6 @@ Result<> Copy::Apply(std::string_view changes, bool snapshot) {
   if (snapshot) Clear();
   Result<> result = options.count_only ? Result<>() : Decode(changes);
   synced = result.ok();
-  if (synced && became_synced) std::exchange(became_synced, nullptr)->Set();
   Notify();
   return result;
 }
@@ -158,6 +157,7 @@ void Copy::Listen(TypeId type, const Message& prototype, Change change, Callback
 // A callback may call Forget, whose events then wait their turn.
 // NOLINTBEGIN(modernize-loop-convert): a callback may add another, which would invalidate an iterator.
 void Copy::Notify() {
+  if (next_update) std::exchange(next_update, nullptr)->Set();
   if (std::exchange(notifying_, true)) return;
   do {
     for (; !events_.empty(); events_.pop_front(), ++events_done_) {

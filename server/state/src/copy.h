@@ -40,7 +40,7 @@ class Copy {
   uint32_t newest_offer = 0;  // Streams below `least_stream` are ignored.
   uint32_t least_stream = 1;
   bool synced = false;
-  std::unique_ptr<Once<>> became_synced;  // Made for the first waiter.
+  std::unique_ptr<Once<>> next_update;  // Made for the first waiter.
   uint64_t updates = 0;
   uint64_t bytes = 0;
 

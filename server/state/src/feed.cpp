@@ -19,7 +19,7 @@ constexpr std::chrono::seconds kRetryDelay(1);
 // Both calls are harmless to repeat. Empty if the feed has ended.
 template <class Response, class Request>
 FlowTask<std::optional<Response>> Feed::Ask(Request request) {
-  while (!HasEnded()) {
+  while (!HasEnded() && session_.IsOpen()) {
     Result<Response> answer =
         co_await session_.TryCall<Response>(request, {.timeout = kAnswerTimeout, .unhurried = true});
     if (answer) co_return std::move(*answer);
@@ -52,8 +52,13 @@ void Feed::Close() {
   session_.Send(update);
 }
 
+void Feed::SeeOut() {
+  parting_ = true;
+  SendBacklog();
+}
+
 bool Feed::IsReady() {
-  if (stream_ != 0 && !has_backlog_ && !IsFull() && !session_.IsDropped()) return true;
+  if (stream_ != 0 && !has_backlog_ && !IsFull() && (!session_.IsDropped() || parting_)) return true;
   // A dropped session answers when it has resumed.
   awaited_ = true;
   CheckIfWanted();

@@ -21,8 +21,10 @@ class Feed : public std::enable_shared_from_this<Feed> {
   void Open(const std::string& name);
   // It calls `wake` no more.
   void Close();
+  // From now on it waits for neither the window nor the link.
+  void SeeOut();
 
-  bool HasEnded() const { return ended_ || !session_.IsOpen(); }
+  bool HasEnded() const { return ended_ || (!session_.IsOpen() && !parting_); }
   bool IsReady();
   // Only when it is ready. `update` holds a whole StateChanges in its part, and is left with any contents.
   void Send(wire::StateUpdate& update);
@@ -33,7 +35,7 @@ class Feed : public std::enable_shared_from_this<Feed> {
   static FlowTask<> RunOpen(std::shared_ptr<Feed> self, std::string name);
   static FlowTask<> RunChecks(std::shared_ptr<Feed> self);
 
-  bool IsFull() const { return updates_ >= options_.window_updates || bytes_ >= options_.window_bytes; }
+  bool IsFull() const { return (updates_ >= options_.window_updates || bytes_ >= options_.window_bytes) && !parting_; }
   bool WantsCheck() const;
   void CheckIfWanted();
   bool SendPart(wire::StateUpdate& update, bool more);
@@ -49,6 +51,7 @@ class Feed : public std::enable_shared_from_this<Feed> {
   bool checking_ = false;
   bool awaited_ = true;  // Whether IsReady has said no since the last wake.
   bool ended_ = false;
+  bool parting_ = false;
   std::string backlog_;  // One StateChanges that has not all been sent.
   size_t backlog_sent_ = 0;
   bool has_backlog_ = false;

@@ -59,6 +59,7 @@ class Hub {
   bool AddViewer(Session session);
   bool RemoveViewer(Session session);
   bool HasViewer(Session session) const;
+  void SeeOut(Session session);
   void Reconsider(Session session);
   void Reconsider();
 

@@ -36,6 +36,13 @@ bool Hub::HasViewer(Session session) const {
   return found != viewer_indexes_.end() && !viewers_[found->second].feed->HasEnded();
 }
 
+void Hub::SeeOut(Session session) {
+  const auto found = viewer_indexes_.find(session);
+  if (found == viewer_indexes_.end()) return;
+  WillChange();
+  viewers_[found->second].feed->SeeOut();
+}
+
 void Hub::Reconsider(Session session) {
   WillChange();
   const auto found = viewer_indexes_.find(session);

@@ -8,12 +8,14 @@ namespace {
 
 using replication::Copy;
 
+FlowTask<> AwaitUpdate(std::shared_ptr<Copy> copy) {
+  if (!copy->session.IsOpen()) throw Session::Gone();
+  if (!copy->next_update) copy->next_update = std::make_unique<Once<>>();
+  if ((co_await Race(copy->next_update->Wait(), copy->session.Closed())).index() == 1) throw Session::Gone();
+}
+
 FlowTask<> AwaitSync(std::shared_ptr<Copy> copy) {
-  while (!copy->synced) {
-    if (!copy->session.IsOpen()) throw Session::Gone();
-    if (!copy->became_synced) copy->became_synced = std::make_unique<Once<>>();
-    co_await Race(copy->became_synced->Wait(), copy->session.Closed());
-  }
+  while (!copy->synced) co_await AwaitUpdate(copy);
 }
 
 }  // namespace
@@ -38,6 +40,7 @@ std::vector<ObjectKey> Replica::KeysOf(TypeId type) const { return copy_->KeysOf
 size_t Replica::Size() const { return copy_->Size(); }
 bool Replica::IsSynced() const { return copy_->synced; }
 FlowTask<> Replica::Synced() const { return AwaitSync(copy_); }
+FlowTask<> Replica::NextUpdate() const { return AwaitUpdate(copy_); }
 uint64_t Replica::Updates() const { return copy_->updates; }
 uint64_t Replica::Bytes() const { return copy_->bytes; }
 

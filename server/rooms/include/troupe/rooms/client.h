@@ -21,7 +21,8 @@ struct JoinOptions {
 // Each request throws RpcError with a code from docs/wire.md. After a cancel the server may still have done it.
 class RoomClient {
  public:
-  // Adds the handlers for what the server sends. Call it once for a Client's Scene, before connecting.
+  // Adds the handlers for what the server sends. Call it once for a Client's Scene, before connecting. Without
+  // it, asking for a room, a ticket or a party is FlowMisuse.
   static void SetUp(Scene& scene);
 
   explicit RoomClient(Session server) : server_(server) {}
@@ -32,6 +33,8 @@ class RoomClient {
   FlowTask<rooms::RoomJoined> CreatePrivate(const std::string& type, const JoinOptions& options = {}) const;
   FlowTask<rooms::RoomJoined> Join(const std::string& id, const JoinOptions& options = {}) const;
   FlowTask<rooms::RoomJoined> JoinByCode(const std::string& code, const JoinOptions& options = {}) const;
+  // The seat that this login has taken over, if the user had one. Ask after connecting, before a join or a queue.
+  FlowTask<std::optional<rooms::RoomJoined>> Rejoin() const;
   FlowTask<> Leave() const;
   // For the next page, pass the last one's `next`.
   FlowTask<rooms::RoomList> List(const std::string& type, const Properties& filters = {}, uint64_t after = 0) const;

@@ -19,6 +19,12 @@ struct Seat;
 // Throws RpcError with INVALID_ARGUMENT if `bytes` are not such a message.
 void ParseOptions(const std::string& bytes, google::protobuf::Message& options);
 
+// A room class hides these with its hooks. So a hook that is private or overloaded can be told from one that is absent.
+struct NoHooks {
+  struct Absent {};
+  static constexpr Absent OnCreate{}, OnAdmit{}, OnJoin{}, OnDrop{}, OnResume{}, OnLeave{}, OnTick{}, OnDispose{};
+};
+
 }  // namespace rooms
 
 using Properties = std::map<std::string, std::string>;
@@ -62,7 +68,8 @@ class Player {
     return found != nullptr ? *found : DataMap().Emplace<T>();
   }
 
-  // Takes the seat away, and leaves the client connected. OnLeave follows once the player's handlers have ended.
+  // Takes the seat away, and leaves the client connected. It is sent no more state. OnLeave follows once the player's
+  // handlers have ended.
   void Kick(uint32_t code = Code::kKicked, std::string message = {}) const;
 
  private:
@@ -85,8 +92,8 @@ class Player {
 //   OnTick(double seconds)                At RoomOptions::tick_rate. If it throws, the room closes.
 //   OnDispose()                           Once for each OnCreate that began, after everything else.
 //
-// A hook other than OnTick is cancelled after rooms.hook_timeout.
-class Room {
+// A hook other than OnTick is cancelled after rooms.hook_timeout. So is a handler, counting from when its player left.
+class Room : public rooms::NoHooks {
  public:
   Room() = default;
   Room(const Room&) = delete;
@@ -108,6 +115,10 @@ class Room {
 
   // Oldest first, from the start of OnJoin to the start of OnLeave. Copy it before a loop that awaits.
   const std::vector<Player>& Players() const;
+
+  // Waits until everyone for whom a seat is reserved has ended OnJoin or lost the seat. In a match, Players() then
+  // shows who came. Await it in a flow, since joins wait for OnCreate and OnJoin.
+  FlowTask<> AllSeated() const;
 
   // What the players see, as their Replica "room". Changes go out after each tick. For an object that only one player
   // may see, use Player::Only.
@@ -133,7 +144,8 @@ class Room {
     return RunTask(Bind(std::forward<F>(callable), std::forward<Args>(args)...));
   }
 
-  // A request: ticks stop, flows are cancelled, every player leaves with this reason, and OnDispose runs.
+  // A request: ticks stop, flows are cancelled, every player gets the state as it ends and leaves with this reason, and
+  // OnDispose runs.
   void Close(uint32_t code = Code::kRoomGone, std::string message = {});
 
  private:

@@ -20,8 +20,8 @@ struct RoomOptions {
   // Up to four properties that clients may choose and search by, each with its allowed values. An empty list allows
   // any.
   std::map<std::string, std::vector<std::string>> filters;
-  // How long a dropped player keeps the seat. It cannot outlast the session's limits.resume_grace, which is the
-  // default.
+  // How long a dropped player keeps the seat. The default is limits.resume_grace, and a longer one stops the
+  // start.
   std::optional<std::chrono::milliseconds> grace;
   std::chrono::milliseconds linger{0};  // How long the room stays once its last player has left.
   bool queue_only = false;              // Clients cannot create one.
@@ -45,6 +45,7 @@ struct Kind {
   bool tick_awaits = false;
   RoomHook dispose = nullptr;
   std::vector<std::function<void(Service&)>> handlers;
+  bool handlers_await = false;
 };
 
 struct Type {
@@ -63,23 +64,39 @@ FlowTask<> CallHook(Room& room, Args... args) {
   }
 }
 
-// Hooks are found by name alone, so that one with the wrong parameters fails to compile.
+template <class Out>
+concept HookResult = std::is_void_v<Out> || std::same_as<Out, FlowTask<>>;
+
+template <class Method, class R, class... Args>
+concept HookTaking = HookResult<std::invoke_result_t<Method, R&, Args...>>;
+
+// A macro, because only text can name a member.
+#define TROUPE_FIND_HOOK(slot, Name, parameters, ...)                                                    \
+  if constexpr (requires { requires HookTaking<decltype(&R::Name), R __VA_OPT__(, ) __VA_ARGS__>; }) {   \
+    kind.slot = CallHook<R, &R::Name __VA_OPT__(, ) __VA_ARGS__>;                                        \
+  } else {                                                                                               \
+    static_assert(                                                                                       \
+        requires { requires std::same_as<decltype(&R::Name), const NoHooks::Absent*>; },                 \
+        "a room's hook must be one public method " #Name parameters " that returns void or FlowTask<>"); \
+  }
+
 template <class R, class... Args>
 Kind KindOf(Args... args) {
+  static_assert(std::constructible_from<R, const Args&...>,
+                "Define's arguments after the options must fit a public constructor of the room");
   Kind kind{.make = [... args = std::move(args)] { return std::unique_ptr<Room>(std::make_unique<R>(args...)); }};
-  if constexpr (requires { &R::OnCreate; }) kind.create = CallHook<R, &R::OnCreate>;
-  if constexpr (requires { &R::OnAdmit; }) kind.admit = CallHook<R, &R::OnAdmit, const Player&>;
-  if constexpr (requires { &R::OnJoin; }) kind.join = CallHook<R, &R::OnJoin, const Player&>;
-  if constexpr (requires { &R::OnDrop; }) kind.drop = CallHook<R, &R::OnDrop, const Player&>;
-  if constexpr (requires { &R::OnResume; }) kind.resume = CallHook<R, &R::OnResume, const Player&>;
-  if constexpr (requires { &R::OnLeave; }) kind.leave = CallHook<R, &R::OnLeave, const Player&, const Status&>;
-  if constexpr (requires { &R::OnDispose; }) kind.dispose = CallHook<R, &R::OnDispose>;
-  if constexpr (requires { &R::OnTick; }) {
-    kind.tick = CallHook<R, &R::OnTick, double>;
-    kind.tick_awaits = kIsFlowTask<std::invoke_result_t<decltype(&R::OnTick), R&, double>>;
-  }
+  TROUPE_FIND_HOOK(create, OnCreate, "()", )
+  TROUPE_FIND_HOOK(admit, OnAdmit, "(Player)", const Player&)
+  TROUPE_FIND_HOOK(join, OnJoin, "(Player)", const Player&)
+  TROUPE_FIND_HOOK(drop, OnDrop, "(Player)", const Player&)
+  TROUPE_FIND_HOOK(resume, OnResume, "(Player)", const Player&)
+  TROUPE_FIND_HOOK(leave, OnLeave, "(Player, const Status&)", const Player&, const Status&)
+  TROUPE_FIND_HOOK(tick, OnTick, "(double)", double)
+  TROUPE_FIND_HOOK(dispose, OnDispose, "()", )
+  kind.tick_awaits = requires { requires kIsFlowTask<std::invoke_result_t<decltype(&R::OnTick), R&, double>>; };
   return kind;
 }
+#undef TROUPE_FIND_HOOK
 
 // Whom a guest's handler serves. Both outlast the handler.
 struct Occupant {
@@ -88,11 +105,13 @@ struct Occupant {
 };
 
 template <class Method>
-struct MessageOf;
-template <class Out, class R, class From, class Message>
-struct MessageOf<Out (R::*)(From, Message)> : std::remove_cvref<Message> {};
-template <class Out, class R, class From, class Message>
-struct MessageOf<Out (R::*)(From, Message) const> : std::remove_cvref<Message> {};
+struct MessageOf {
+  static_assert(sizeof(Method) == 0, "a room's handler is a method that takes (Player, const Request&)");
+};
+template <class Out, class R, std::convertible_to<Player> From, class Message, bool kNoexcept>
+struct MessageOf<Out (R::*)(From, Message) noexcept(kNoexcept)> : std::remove_cvref<Message> {};
+template <class Out, class R, std::convertible_to<Player> From, class Message, bool kNoexcept>
+struct MessageOf<Out (R::*)(From, Message) const noexcept(kNoexcept)> : std::remove_cvref<Message> {};
 
 }  // namespace rooms
 
@@ -109,6 +128,7 @@ class RoomType {
   template <class Method>
   RoomType& On(Method method, HandlerOptions options = {}) {
     using Request = typename rooms::MessageOf<Method>::type;
+    if (kIsFlowTask<std::invoke_result_t<Method, R&, Player&, const Request&>>) type_.kind.handlers_await = true;
     type_.kind.handlers.push_back([method, options](Service& service) {
       const auto handler = [method](const Session& guest, const Request& request) {
         const auto& occupant = guest.Data<rooms::Occupant>();

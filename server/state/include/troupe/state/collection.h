@@ -114,6 +114,9 @@ class Collection {
   bool AddViewer(Session session);
   bool RemoveViewer(Session session);
   bool HasViewer(Session session) const;
+  // For a viewer that is about to be removed and must not miss the end. Until RemoveViewer, each Flush serves it even
+  // if it is behind or dropped, or is a guest that has been released.
+  void SeeOut(Session viewer);
 
   // Sends each viewer what has changed, as one update. Call it at the end of every tick. With nothing to do it returns
   // at once. Returns how many updates it sent.

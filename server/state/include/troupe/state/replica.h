@@ -86,6 +86,9 @@ class Replica {
   bool IsSynced() const;
   // Waits for that. Throws RpcError if the session ends first.
   FlowTask<> Synced() const;
+  // Waits until an update has been applied or the view has closed, which may be more than once by the time it resumes.
+  // Throws RpcError if the session ends first.
+  FlowTask<> NextUpdate() const;
   // Totals since the session began. Bytes leaves out the frames around the changes.
   uint64_t Updates() const;
   uint64_t Bytes() const;
