@@ -1,5 +1,5 @@
 """The TypeScript client passes its tests against a real server, and works from `npm pack` in another project."""
-# apt: libgtest-dev libgmock-dev libbenchmark-dev librapidcheck-dev openssl
+# apt: etcd-server libgtest-dev libgmock-dev libbenchmark-dev librapidcheck-dev openssl
 
 import json
 import os
@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from harness.certificates import self_signed
+from harness.etcd import Etcd
 from harness.process import ANY_PORT, BIN, ROOT, Server, output, require, run
 
 TOOLS = ROOT / "node_modules/.bin"
@@ -59,7 +60,9 @@ def main() -> None:
     run("cmake", "--preset", "release", "-DTROUPE_BUILD_TESTS=ON", "--log-level=WARNING")
     run("cmake", "--build", "build/release", "--parallel", str(len(os.sched_getaffinity(0))), "--target",
         "typescript-peer", "starter-server")
-    run("npm", "test", "--silent", "--workspace", "clients/typescript")
+    with Etcd() as etcd:
+        os.environ["ETCD_URL"] = etcd.url
+        run("npm", "test", "--silent", "--workspace", "clients/typescript")
     require("://" not in "".join(re.findall(r'"resolved": .*', (ROOT / "package-lock.json").read_text())),
             "package-lock.json names a registry")
     with tempfile.TemporaryDirectory() as name:

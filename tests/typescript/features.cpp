@@ -45,7 +45,10 @@ class Table : public Room {
     guest.set_score(guest.score() + score.points());
     return guest;
   }
-  void End(const Player& /*player*/, const Overturn& /*request*/) { Close(1001, "overturned"); }
+  void End(const Player& player, const Overturn& /*request*/) {
+    State().Edit<Guest>(player.Id()).set_score(99);
+    Close(1001, "overturned");
+  }
 };
 
 }  // namespace

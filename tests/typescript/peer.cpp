@@ -1,4 +1,5 @@
 // The server for the TypeScript client's tests. peer.proto says what each message does.
+#include <troupe/cluster.h>
 #include <troupe/server.h>
 
 #include <chrono>
@@ -79,10 +80,14 @@ void SetUp(Scene& scene) {
 int main(int argc, char** argv) {
   Server server;
   server.config().limits.frames_per_second = 0;
-  server.AddScene("gate", [serve_rooms = peer::AddRooms(server)](Scene& scene) mutable {
-    SetUp(scene);
-    peer::AddState(scene);
-    serve_rooms(scene);
-  });
+  EnableCluster(server);
+  server.AddScene("gate",
+                  [&server, serve_rooms = peer::AddRooms(server)](Scene& scene) mutable {
+                    scene.On([&server](Session, const peer::Drain&) { server.RequestDrain(); });
+                    SetUp(scene);
+                    peer::AddState(scene);
+                    serve_rooms(scene);
+                  },
+                  {.gate = true});
   return server.Main(argc, argv);
 }

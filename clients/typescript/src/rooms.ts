@@ -142,6 +142,12 @@ export class Rooms {
     return this.#enter(asked, call, (room) => room.code !== "" && room.code === code);
   }
 
+  /** The seat that this login has taken over, if the user had one. Ask after connecting, before a join or a queue. */
+  async rejoin(call: CallOptions = {}): Promise<Room | undefined> {
+    const { room } = await this.session.call(wire.AskRoomSchema, wire.RoomJoinedSchema, {}, call);
+    return room && this.#claim(call);
+  }
+
   async leave(call?: CallOptions): Promise<void> {
     await this.session.call(wire.LeaveRoomSchema, EmptySchema, {}, call);
   }
@@ -184,6 +190,10 @@ export class Rooms {
       const kept = this.#seat?.claimed === false && wanted(this.#seat.room);
       if (!(kept && error instanceof RpcError && error.code === Code.AlreadyJoined)) throw error;
     }
+    return this.#claim(call);
+  }
+
+  #claim(call: CallOptions): Promise<Room> {
     if (!this.#seat) throw leftEarly(this.#lastSeatEnded);
     this.#seat.claimed = true;
     return this.#synced(this.#seat.room, call);

@@ -109,6 +109,27 @@ test("after a new login, joinOrCreate gives the seat that was kept", async (t) =
   assert.equal((await before.left).code, Code.Replaced);
 });
 
+test("rejoin gives a new login its match, and nothing to a user who has no seat", async (t) => {
+  const { url } = await startPeer(t);
+  const [ada, bo] = [await logIn(t, url, "ada"), await logIn(t, url, "bo")];
+  assert.equal(await ada.rooms.rejoin(), undefined);
+  await bo.rooms.enqueue("duel", bo.as);
+  const before = await (await ada.rooms.enqueue("duel", ada.as)).matched();
+  const after = await (await logIn(t, url, "ada")).rooms.rejoin();
+  assert.ok(after);
+  assert.deepEqual([after.info.id, after.player, cards(after)], [before.info.id, before.player, "ada's ace"]);
+});
+
+test("the state that a room closes with arrives before the seat is gone", async (t) => {
+  const [ada] = await threePlayers(t);
+  const room = await ada.rooms.create("table", ada.as);
+  const scores: number[] = [];
+  room.state.onChange(GuestSchema, (_, { score }) => scores.push(score));
+  ada.session.send(OverturnSchema, {});
+  await room.left;
+  assert.deepEqual(scores, [99]);
+});
+
 test("a ticket is matched, or cancelled, or ends with its session", async (t) => {
   const [ada, bo, cy] = await threePlayers(t);
   const cancelled = await cy.rooms.enqueue("duel");
