@@ -4,6 +4,7 @@
 
 #include "client_link.h"
 #include "kcp.h"
+#include "system/resolve.h"
 
 namespace troupe::net {
 namespace kcp {
@@ -65,7 +66,7 @@ class KcpDialing final : public Dialing {
     ClientLink::Options options{ToAddress(server)};
     if (!source_.empty()) options.source = ToAddress(udp::endpoint(asio::ip::make_address(source_), 0));
     if (url_.scheme == "kcps") options.ssl = thread_.Use<Pump>().ClientContext().NewSsl(url_.host);
-    if (!endpoints_.empty()) options.give_up_at = std::chrono::steady_clock::now() + std::chrono::seconds(3);
+    if (!endpoints_.empty()) options.give_up_at = std::chrono::steady_clock::now() + kPatiencePerAddress;
     options.settled = [this](const ClientLink::Outcome& outcome) {
       asio::post(thread_.Io(), IfAlive([this, outcome] { OnSettled(outcome); }));
     };

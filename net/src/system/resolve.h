@@ -4,9 +4,13 @@
 
 #include <algorithm>
 #include <boost/asio/io_context.hpp>
+#include <chrono>
 #include <string>
 
 namespace troupe::net {
+
+// How long a silent address is given when its host has others left to try.
+inline constexpr std::chrono::seconds kPatiencePerAddress(3);
 
 // The address to bind for a URL. It blocks, and throws boost::system::system_error.
 template <class Protocol>

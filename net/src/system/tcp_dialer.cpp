@@ -1,8 +1,10 @@
 #include <netinet/in.h>
 
 #include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
 #include <deque>
 
+#include "resolve.h"
 #include "tcp.h"
 
 namespace troupe::net {
@@ -19,6 +21,7 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
       : thread_(thread),
         resolver_(thread.Io()),
         socket_(thread.Io()),
+        patience_(thread.Io()),
         source_(std::move(source)),
         done_(std::move(done)) {}
 
@@ -47,10 +50,18 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
     for (; done_ && !endpoints_.empty(); endpoints_.pop_front()) {
       error = Open(endpoints_.front().protocol());
       if (error) continue;
+      if (endpoints_.size() > 1) LimitPatience();
       return socket_.async_connect(endpoints_.front(),
                                    [self = shared_from_this()](error_code result) { self->OnConnect(result); });
     }
     if (done_) std::exchange(done_, nullptr)(nullptr, error.message());
+  }
+
+  void LimitPatience() {
+    patience_.expires_after(kPatiencePerAddress);
+    patience_.async_wait([self = shared_from_this(), left = endpoints_.size()](error_code error) {
+      if (!error && self->endpoints_.size() == left) self->CloseSocket();
+    });
   }
 
   error_code Open(tcp protocol) {
@@ -71,10 +82,11 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   }
 
   void OnConnect(error_code error) {
+    patience_.cancel();
     if (!done_) return;
     const tcp::endpoint remote = endpoints_.front();
     endpoints_.pop_front();
-    if (error) return TryNext(error);
+    if (error || !socket_.is_open()) return TryNext(error);
     std::exchange(done_, nullptr)(MakeTcpLink(thread_, socket_.release(), remote), "");
   }
 
@@ -83,6 +95,7 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   AsioThread& thread_;
   tcp::resolver resolver_;
   tcp::socket socket_;
+  asio::steady_timer patience_;
   std::string source_;
   NetThread::OnDialed done_;
   std::deque<tcp::endpoint> endpoints_;
