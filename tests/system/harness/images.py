@@ -32,6 +32,9 @@ def _bootstrap(root: Path) -> None:
     mirrors = output("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
     require(mirrors, "apt knows no Debian mirror; run apt-get update")
     run("debootstrap", "--variant=minbase", "bookworm", root, mirrors[0])
+    sources = output("apt-get", "indextargets", "--format", "deb $(REPO_URI) $(RELEASE) main", "Origin: Debian")
+    updates = {line for line in sources.splitlines() if " bookworm-" in line}
+    (root / "etc/apt/sources.list.d/updates.list").write_text("".join(f"{line}\n" for line in sorted(updates)))
     options = output("apt-config", "dump", "--no-empty", "Acquire::http", "Acquire::https", "Acquire::Check-Date",
                      "Acquire::Check-Valid-Until")
     (root / "etc/apt/apt.conf.d/99host").write_text(options + "\n")
