@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -36,13 +37,15 @@ class Roster {
   // For another node's Scene, which has set its load so many times.
   void NoteLoad(SceneId scene, const std::string& group, uint64_t load, uint64_t reports);
   // Replaces the other nodes' Scenes. One that stays keeps its load. Watchers are told even if none has changed.
-  void SetRemote(std::vector<Listing> listings);
+  void SetRemote(std::vector<Listing> listings, std::set<NodeId> draining_nodes);
 
   std::vector<Listing> Own();
   // By id. Never null.
   Members Group(std::string_view group);
   // The Scene of that name on another node, one that is not draining if there is any. Its id is 0 if there is none.
   Listing FindRemote(std::string_view name);
+  // Of another node, until it leaves the cluster. It takes no lock unless some node is draining.
+  bool IsDraining(NodeId node);
 
   // Calls `changed` after each change, with the Roster locked, until Remove(owner).
   void Watch(SceneId owner, std::function<void()> changed);
@@ -50,13 +53,22 @@ class Roster {
  private:
   using Key = std::pair<SceneId, std::string>;
 
+  struct Roll {
+    std::map<SceneId, const Listing*> listings;  // In own_ or remote_.
+    Members members;                             // Null until it is asked for after a change.
+  };
+
+  void Index(const Listing& listing);
+  void Unindex(const Listing& listing);
   void Changed();
 
   std::mutex mutex_;
   bool draining_ = false;
   std::map<Key, Listing> own_;
   std::map<Key, Listing> remote_;
-  std::map<std::string, Members, std::less<>> groups_;  // Those asked for since the last change, unless empty.
+  std::map<std::string, Roll, std::less<>> groups_;  // None is empty.
+  std::set<NodeId> draining_nodes_;
+  std::atomic<bool> any_node_draining_ = false;
   std::map<SceneId, std::function<void()>> watchers_;
 };
 

@@ -95,6 +95,20 @@ TEST_F(Routes, PathsAndQueriesAreDecodedAndALiteralSegmentWins) {
   }
 }
 
+TEST_F(Routes, ALiteralSegmentThatLeadsNowhereGivesWayToAParameter) {
+  Start({}, [this](Scene& scene) {
+    for (const char* route : {"GET /{a}/b/c", "GET /x/{b}/d", "PUT /x/b/c", "GET /x/b/c/d", "GET /{a}/{b}/{c}"}) {
+      http_->On(scene, route, [route](const HttpRequest&) { return HttpResponse::Text(200, route); });
+    }
+  });
+  EXPECT_EQ(Ask("GET /x/b/c").body, "GET /{a}/b/c");
+  EXPECT_EQ(Ask("GET /x/b/d").body, "GET /x/{b}/d");
+  EXPECT_EQ(Ask("GET /x/y/c").body, "GET /{a}/{b}/{c}");
+  EXPECT_EQ(Ask("GET /%7B%7D/b/c").body, "GET /{a}/b/c");
+  EXPECT_EQ(Ask("PUT /x/b/c").body, "PUT /x/b/c");
+  EXPECT_EQ(Ask("GET /x/b").status, 404);
+}
+
 TEST_F(Routes, ARefusalHasItsTextAndAnyOtherFailureHasNone) {
   Start({}, [this](Scene& scene) {
     http_->On(scene, "GET /game", [](const HttpRequest&) -> Result<gm::Gift> { return RpcError(1001, "sold out"); });

@@ -50,14 +50,16 @@ void OwnNode::ApplyView() {
   if (!std::exchange(any_gone_, false) && listed == listed_) return;
   listed_ = std::move(listed);
   std::vector<kernel::Listing> listings;
+  std::set<Node> draining;
   for (const auto& [node, entry] : listed_) {
+    if (entry.first) draining.insert(node);
     Details details;
     if (!ParseBody(entry.second, details)) spdlog::warn("the entry of the node {:08x} does not parse", node);
     for (const Details::Listing& listing : details.listings()) {
       listings.push_back({listing.scene(), listing.group(), listing.is_name(), entry.first});
     }
   }
-  runtime_.roster.SetRemote(std::move(listings));
+  runtime_.roster.SetRemote(std::move(listings), std::move(draining));
 }
 
 // A node registers before anyone can hear of it, so one that a fresh view lacks has come and gone.

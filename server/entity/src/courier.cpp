@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <optional>
-#include <set>
 
 #include "host.h"
+#include "runtime.h"
 
 namespace troupe::entities {
 namespace {
@@ -165,20 +165,8 @@ class Courier::ParcelWait final : public FlowWait<Result<std::string>> {
   Courier* courier_ = nullptr;
 };
 
-Courier::Courier(Host& host) : host_(host) {
-  host.scene.OnScenesChanged([this] { NoteDrains(); });
-}
+Courier::Courier(Host& host) : host_(host) {}
 Courier::~Courier() = default;
-
-void Courier::NoteDrains() {
-  const SceneGroup hosts = host_.scene.Scenes(kEveryHost);
-  std::set<kernel::NodeId> open = {host_.Self().Node()};
-  for (const Address scene : hosts.Open()) open.insert(scene.Node());
-  for (const Address scene : hosts.All()) {
-    if (!open.contains(scene.Node())) draining_.emplace(scene.Node(), scene);
-  }
-  std::erase_if(draining_, [](const auto& node) { return !node.second; });
-}
 
 Result<> Courier::Send(Letter letter) {
   const auto patience = std::chrono::ceil<std::chrono::milliseconds>(kSendPatience * host_.CallTimeout());
@@ -205,7 +193,7 @@ Result<> Courier::Post(std::unique_ptr<Parcel> parcel) {
   Route& route = RouteTo(parcel->letter.id());
   parcel->route = &route;
   // A letter that met the node's exit would have an unknown fate, and the entity has probably left it.
-  if (route.flying == 0 && draining_.contains(route.at.owner.Node())) route.at = {};
+  if (route.flying == 0 && host_.core.runtime.roster.IsDraining(route.at.owner.Node())) route.at = {};
   if (IsOwned(route.at) && route.waiting == 0) {
     Result<> taken = parcel->Fly();
     if (taken.code() == Code::kResourceExhausted) return taken;

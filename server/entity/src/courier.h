@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <string>
 #include <unordered_map>
@@ -35,7 +34,6 @@ class Courier {
   class ParcelWait;
   struct Route;
 
-  void NoteDrains();
   Result<> Post(std::unique_ptr<Parcel> parcel);
   Route& RouteTo(const std::string& id);
   void Advance(Route& route);
@@ -48,7 +46,6 @@ class Courier {
 
   Host& host_;
   std::unordered_map<std::string, std::unique_ptr<Route>> routes_;
-  std::map<kernel::NodeId, Address> draining_;  // Other nodes, each with one of its Scenes.
   size_t sweep_at_ = 0;
   size_t parcels_ = 0;
   size_t bytes_ = 0;

@@ -5,16 +5,13 @@
 namespace troupe::http {
 namespace {
 
+constexpr const char* kParameter = "{}";
+
 bool IsParameter(const std::string& segment) { return segment.starts_with('{') && segment.ends_with('}'); }
 
-bool Fits(const std::string& pattern, const std::string& segment) {
-  return IsParameter(pattern) ? !segment.empty() : pattern == segment;
-}
-
-bool SameShape(const std::string& a, const std::string& b) { return a == b || (IsParameter(a) && IsParameter(b)); }
-
-bool MoreLiteral(const RouteEntry& a, const RouteEntry& b) {
-  return std::ranges::lexicographical_compare(a.segments, b.segments, {}, IsParameter, IsParameter);
+std::vector<std::string> ShapeOf(std::vector<std::string> segments) {
+  std::ranges::replace_if(segments, IsParameter, kParameter);
+  return segments;
 }
 
 }  // namespace
@@ -35,30 +32,48 @@ RouteEntry RouteEntry::Parse(std::string_view route) {
 
 void RouteTable::Add(RouteEntry route) {
   const std::scoped_lock lock(mutex_);
-  for (const auto& other : routes_) {
-    if (other->method == route.method && std::ranges::equal(other->segments, route.segments, SameShape)) {
+  auto& alike = routes_[ShapeOf(route.segments)];
+  for (const auto& other : alike) {
+    if (other->method == route.method) {
       throw StartupError("the route '" + route.name + "' is taken by the Scene '" + other->scene->name + "'");
     }
   }
-  routes_.push_back(std::make_shared<RouteEntry>(std::move(route)));
+  alike.push_back(std::make_shared<RouteEntry>(std::move(route)));
 }
 
 void RouteTable::Remove(const Endpoint& endpoint) {
   const std::scoped_lock lock(mutex_);
-  std::erase_if(routes_, [&](const auto& route) { return route->endpoint == &endpoint; });
+  const auto alike = routes_.find(ShapeOf(RouteEntry::Parse(endpoint.name).segments));
+  if (alike == routes_.end()) return;
+  std::erase_if(alike->second, [&](const auto& route) { return route->endpoint == &endpoint; });
+  if (alike->second.empty()) routes_.erase(alike);
+}
+
+// Tries the shapes that begin with `start`, a literal segment before a parameter, until one has the method.
+void RouteTable::Search(std::string_view method, const Target& target, Shape& start, Match& match) const {
+  const auto first = routes_.lower_bound(start);
+  if (first == routes_.end() || std::ranges::mismatch(start, first->first).in1 != start.end()) return;
+  if (start.size() == target.segments.size()) {
+    if (first->first.size() != start.size()) return;
+    for (const auto& route : first->second) {
+      if (route->method == method) match.route = route;
+      match.other_methods += (match.other_methods.empty() ? "" : ", ") + route->method;
+    }
+    return;
+  }
+  const std::string& segment = target.segments[start.size()];
+  start.push_back(segment);
+  if (segment != kParameter) Search(method, target, start, match);
+  start.back() = kParameter;
+  if (!match.route && !segment.empty()) Search(method, target, start, match);
+  start.pop_back();
 }
 
 RouteTable::Match RouteTable::Find(std::string_view method, const Target& target) const {
   const std::scoped_lock lock(mutex_);
   Match match;
-  for (const auto& route : routes_) {
-    if (!std::ranges::equal(route->segments, target.segments, Fits)) continue;
-    if (route->method != method) {
-      match.other_methods += (match.other_methods.empty() ? "" : ", ") + route->method;
-    } else if (!match.route || MoreLiteral(*route, *match.route)) {
-      match.route = route;
-    }
-  }
+  Shape start;
+  Search(method, target, start, match);
   for (size_t i = 0; match.route && i < target.segments.size(); ++i) {
     const std::string& pattern = match.route->segments[i];
     if (IsParameter(pattern)) match.parameters.emplace_back(pattern.substr(1, pattern.size() - 2), target.segments[i]);
@@ -69,8 +84,11 @@ RouteTable::Match RouteTable::Find(std::string_view method, const Target& target
 
 std::string RouteTable::AnyGuarded() const {
   const std::scoped_lock lock(mutex_);
-  const auto found = std::ranges::find(routes_, HttpAccess::kToken, &RouteEntry::access);
-  return found != routes_.end() ? (*found)->name : "";
+  for (const auto& [shape, alike] : routes_) {
+    const auto found = std::ranges::find(alike, HttpAccess::kToken, &RouteEntry::access);
+    if (found != alike.end()) return (*found)->name;
+  }
+  return "";
 }
 
 }  // namespace troupe::http

@@ -2,6 +2,7 @@
 
 #include <troupe/http/routes.h>
 
+#include <map>
 #include <mutex>
 #include <optional>
 
@@ -35,7 +36,7 @@ class RouteTable {
   struct Match {
     std::shared_ptr<const RouteEntry> route;
     HttpFields parameters;
-    std::string other_methods;  // Those that the path has, as in an Allow header.
+    std::string other_methods;  // With no route, those that the path has, as in an Allow header.
   };
 
   // Throws StartupError if a route has the same method and shape.
@@ -47,8 +48,12 @@ class RouteTable {
   std::string AnyGuarded() const;
 
  private:
+  using Shape = std::vector<std::string>;  // A path's segments, with "{}" for each parameter.
+
+  void Search(std::string_view method, const Target& target, Shape& start, Match& match) const;
+
   mutable std::mutex mutex_;
-  std::vector<std::shared_ptr<const RouteEntry>> routes_;
+  std::map<Shape, std::vector<std::shared_ptr<const RouteEntry>>> routes_;
 };
 
 }  // namespace troupe::http

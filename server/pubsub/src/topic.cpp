@@ -2,6 +2,7 @@
 #include <troupe/pubsub.pb.h>
 
 #include <algorithm>
+#include <list>
 #include <map>
 #include <vector>
 
@@ -11,12 +12,15 @@
 namespace troupe {
 namespace pubsub {
 
+using Listeners = std::list<std::shared_ptr<Listener>>;
+
 struct Listener {
   Scene& scene;
   std::string topic;
   std::function<bool(const std::string&)> receive;
   OnMissed missed;
   bool cancelled = false;
+  Listeners::iterator place;  // Among its topic's, until it is cancelled.
 };
 
 namespace {
@@ -50,13 +54,14 @@ class Desk {
 
   void Add(const std::shared_ptr<Listener>& listener) {
     if (!listeners_.contains(listener->topic)) SetInterest(listener->topic, true).value();
-    listeners_[listener->topic].push_back(listener);
+    Listeners& listeners = listeners_[listener->topic];
+    listener->place = listeners.insert(listeners.end(), listener);
   }
 
   // If the broker does not hear of it, Receive tells it again.
   void Remove(const std::shared_ptr<Listener>& listener) {
     const auto found = listeners_.find(listener->topic);
-    std::erase(found->second, listener);
+    found->second.erase(listener->place);
     if (!found->second.empty()) return;
     listeners_.erase(found);
     SetInterest(listener->topic, false);
@@ -82,7 +87,9 @@ class Desk {
 
   // A copy, since a callback may subscribe or cancel.
   std::vector<std::shared_ptr<Listener>> ListenersOf(const std::string& topic) const {
-    if (const auto found = listeners_.find(topic); found != listeners_.end()) return found->second;
+    if (const auto found = listeners_.find(topic); found != listeners_.end()) {
+      return {found->second.begin(), found->second.end()};
+    }
     std::vector<std::shared_ptr<Listener>> all;
     if (topic.empty()) {
       for (const auto& [name, some] : listeners_) all.insert(all.end(), some.begin(), some.end());
@@ -105,7 +112,7 @@ class Desk {
 
   Scene& scene_;
   Address broker_;
-  std::map<std::string, std::vector<std::shared_ptr<Listener>>> listeners_;  // By topic.
+  std::map<std::string, Listeners> listeners_;  // By topic.
   uint64_t heard_ = 0;
 };
 
