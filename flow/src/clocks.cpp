@@ -13,11 +13,8 @@ namespace {
 
 constexpr double kForever = std::numeric_limits<double>::infinity();
 
-ClockWait& AsWait(const NodeRef& node) { return static_cast<ClockWait&>(*node); }
-
-void SortByBeginning(std::vector<NodeRef>& waits) {
-  const auto serial = [](const NodeRef& wait) { return AsWait(wait).serial; };
-  if (!std::ranges::is_sorted(waits, {}, serial)) std::ranges::sort(waits, {}, serial);
+void SortByBeginning(std::vector<DueWait>& waits) {
+  if (!std::ranges::is_sorted(waits, {}, &DueWait::serial)) std::ranges::sort(waits, {}, &DueWait::serial);
 }
 
 void FailForLostClock(ClockWait& wait) {
@@ -49,9 +46,20 @@ ClockState& Adjustable(const std::shared_ptr<ClockState>& state, std::string_vie
   return clock;
 }
 
+/// Visits `top` and the clocks below it, parents first.
+template <class F>
+void ForEachBelow(ClockState& top, const F& visit) {
+  for (ClockState* at = &top; at != nullptr;) {
+    visit(*at);
+    ClockState* next = at->children.Front();
+    for (; next == nullptr && at != &top; at = at->parent) next = at->parent->children.After(*at);
+    at = next;
+  }
+}
+
 void Unpause(ClockState& clock) {
   --clock.pauses;
-  if (clock.world != nullptr) clock.world->clocks.Refresh();
+  if (clock.world != nullptr) clock.world->clocks.Refresh(clock);
 }
 
 }  // namespace
@@ -76,43 +84,62 @@ std::shared_ptr<ClockState> Clocks::Create(std::string_view name, ClockState* pa
   clock->inbox = world_.inbox;
   clock->parent = parent;
   clock->name = name;
+  clock->index = all_.size();
   if (parent != nullptr) {
+    parent->children.PushBack(*clock);
     clock->effective_scale = parent->effective_scale;
-    clock->paused = parent->paused;
+    SetPaused(*clock, parent->paused);
   }
   return all_.emplace_back(std::move(clock));
 }
 
 void Clocks::Remove(ClockState& clock) {
-  clock.world = nullptr;
+  if (clock.world == nullptr) return;
+  std::vector<std::shared_ptr<ClockState>> gone;
+  ForEachBelow(clock, [&](ClockState& each) { gone.push_back(all_[each.index]); });
   bool released = false;
-  std::vector<NodeRef> orphans;
-  for (const auto& each : all_) {
-    if (each->parent != nullptr && each->parent->world == nullptr) each->world = nullptr;
-    if (each->world != nullptr) continue;
-    released |= std::exchange(each->paused, false);
+  std::vector<DueWait> orphans;
+  for (const auto& each : gone) {
+    each->world = nullptr;
+    each->Unlink();
+    released |= SetPaused(*each, false);
     each->by_time.TakeUpTo(kForever, orphans);
     each->by_frame.TakeUpTo(kForever, orphans);
+    all_.back()->index = each->index;
+    std::swap(all_[each->index], all_.back());
+    all_.pop_back();
   }
-  std::erase_if(all_, [](const auto& each) { return each->world == nullptr; });
-  if (released) Refresh(true);
+  if (released) RetryHeld();
   SortByBeginning(orphans);
-  for (const NodeRef& wait : orphans) FailForLostClock(AsWait(wait));
+  for (const DueWait& orphan : orphans) FailForLostClock(orphan.Wait());
 }
 
 void Clocks::RemoveAll() noexcept {
-  for (const auto& clock : all_) clock->world = nullptr;
+  for (const auto& clock : all_) {
+    clock->world = nullptr;
+    clock->Unlink();
+  }
   all_.clear();
 }
 
-void Clocks::Refresh(bool released) {
-  for (const auto& clock : all_) {
-    const ClockState* parent = clock->parent;
-    const bool paused = clock->pauses > 0 || (parent != nullptr && parent->paused);
-    released |= std::exchange(clock->paused, paused) && !paused;
-    clock->effective_scale = parent != nullptr ? parent->effective_scale * clock->scale : clock->scale;
-  }
-  if (released) world_.queue.SpliceFront(world_.held);
+void Clocks::Refresh(ClockState& clock) {
+  bool released = false;
+  ForEachBelow(clock, [&](ClockState& each) {
+    const ClockState* parent = each.parent;
+    released |= SetPaused(each, each.pauses > 0 || (parent != nullptr && parent->paused));
+    each.effective_scale = parent != nullptr ? parent->effective_scale * each.scale : each.scale;
+  });
+  released ? RetryHeld() : world_.WakeHost();
+}
+
+bool Clocks::SetPaused(ClockState& clock, bool paused) noexcept {
+  const bool was = std::exchange(clock.paused, paused);
+  paused_ += static_cast<int>(paused) - static_cast<int>(was);
+  return was && !paused;
+}
+
+void Clocks::RetryHeld() {
+  world_.queue.SpliceFront(world_.held);
   world_.WakeHost();
 }
 
@@ -123,22 +150,43 @@ void Clocks::Advance(double seconds, std::int64_t frames) noexcept {
     clock->time += clock->delta;
     if (!clock->paused) clock->frames += frames;
   }
+  now_ = unscaled_->time;
+}
+
+// Usually all that is due stands in one line, which is in order already.
+void Clocks::Scan() {
+  WaitQueue* only = nullptr;
+  double only_limit = 0;
+  for (const auto& clock : all_) {
+    const auto is_simple = [&](WaitQueue& queue, double limit) {
+      if (!queue.AnyDue(limit)) return true;
+      if (queue.DueInHeap(limit)) return false;
+      only_limit = limit;
+      return std::exchange(only, &queue) == nullptr && !clock->paused;
+    };
+    if (!is_simple(clock->by_time, clock->time) || !is_simple(clock->by_frame, static_cast<double>(clock->frames))) {
+      return ScanInGeneral();
+    }
+  }
+  if (only != nullptr) only->FinishLineUpTo(only_limit);
 }
 
 // Paused clocks are looked at too, because a predicate earlier in the scan may release one.
-void Clocks::Scan() {
+void Clocks::ScanInGeneral() {
   for (const auto& clock : all_) {
-    clock->by_time.TakeUpTo(clock->time, due_);
-    clock->by_frame.TakeUpTo(static_cast<double>(clock->frames), due_);
+    const auto frames = static_cast<double>(clock->frames);
+    if (clock->by_time.AnyDue(clock->time)) clock->by_time.TakeUpTo(clock->time, due_);
+    if (clock->by_frame.AnyDue(frames)) clock->by_frame.TakeUpTo(frames, due_);
   }
   SortByBeginning(due_);
-  for (const NodeRef& node : due_) {
-    ClockWait& wait = AsWait(node);
+  for (DueWait& each : due_) {
+    const DueWait due = std::move(each);
+    ClockWait& wait = due.Wait();
     if (wait.Finished() || wait.Marked()) continue;
     if (wait.counts_on->world != nullptr && !wait.counts_on->paused && wait.TryFinish()) continue;
     if (wait.Finished() || wait.Marked()) continue;
     if (wait.counts_on->world != nullptr) {
-      wait.heap->Push(wait);
+      wait.queue->Push(wait);
     } else {
       FailForLostClock(wait);
     }
@@ -151,7 +199,8 @@ std::optional<double> Clocks::NextDue() const {
   for (const auto& clock : all_) {
     if (clock->paused) continue;
     if (!clock->by_frame.Empty()) return 0;
-    if (!clock->by_time.Empty()) soonest = std::min(soonest, SecondsUntil(*clock, clock->by_time.FirstKey()));
+    if (clock->by_time.Empty() || SecondsUntil(*clock, clock->by_time.Floor()) >= soonest) continue;
+    soonest = std::min(soonest, SecondsUntil(*clock, clock->by_time.FirstKey()));
   }
   if (const Extras* oldest = world_.lingering.Front()) {
     soonest = std::min(soonest, SecondsUntil(*unscaled_, oldest->lingering_since + kLongCleanupSeconds));
@@ -172,13 +221,13 @@ void Clock::SetTimeScale(double scale) const {
   detail::ClockState& clock = detail::Adjustable(state_, "Clock::SetTimeScale");
   detail::CheckAmount(scale, "a time scale");
   clock.scale = scale;
-  clock.world->clocks.Refresh();
+  clock.world->clocks.Refresh(clock);
 }
 
 PauseGuard Clock::Pause() const {
   detail::ClockState& clock = detail::Adjustable(state_, "Clock::Pause");
   ++clock.pauses;
-  clock.world->clocks.Refresh();
+  clock.world->clocks.Refresh(clock);
   return PauseGuard(state_);
 }
 

@@ -247,7 +247,7 @@ void UnwindAll(Scheduler& world, std::vector<NodeRef>& nodes) {
   nodes.clear();
 }
 
-void Land(Node& node) {
+void LandEnding(Node& node) {
   if (node.Marked()) {
     // The flow may have cancelled an ancestor. Unwinding starts as high as nothing else is running, and a
     // parent that is in the middle of starting this node is about to land too.
@@ -258,12 +258,16 @@ void Land(Node& node) {
   } else if (node.returned) {
     MarkChildren(node, CancelCause::kParentEnded);
     Unwind(node);
-  } else if (node.closing) {
+  } else {
     Settle(&node);
   }
 }
 
 Node* Tell(Node& node) {
+  if (IsAwaitedLater(node)) {
+    node.scheduler->Enqueue(node);
+    return nullptr;
+  }
   Node& parent = *node.parent;
   if (IsDetached(node)) return TellOwner(node, parent);
   if (node.role == NodeRole::kBranch) {
@@ -275,19 +279,9 @@ Node* Tell(Node& node) {
     Detach(node);
     return nullptr;
   }
-  if (!Refuses(parent, node)) {
-    node.scheduler->Enqueue(node);
-    return nullptr;
-  }
   const Counted hold(parent.holds);
   Drop(*Detach(node));
   return &parent;
-}
-
-void SetStatus(Node& node, FlowStatus status) noexcept {
-  for (Node* at = &node; at != nullptr; at = at->extras != nullptr ? at->extras->callable.Get() : nullptr) {
-    at->status = status;
-  }
 }
 
 void Drop(Node& node) {

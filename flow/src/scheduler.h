@@ -193,6 +193,24 @@ inline bool Refuses(const Node& parent, const Node& child) noexcept {
   return !child.shielded || child.status == FlowStatus::kCanceled || !parent.scheduler->Alive();
 }
 
+inline void SetStatus(Node& node, FlowStatus status) noexcept {
+  for (Node* at = &node; at != nullptr; at = at->extras != nullptr ? at->extras->callable.Get() : nullptr) {
+    at->status = status;
+  }
+}
+
+/// Ends a wait that is in no source's list.
+inline void Conclude(Node& wait, FlowStatus status) {
+  SetStatus(wait, status);
+  if (wait.observer != nullptr) wait.observer->OnWaitFinished(wait);
+  if (wait.holds == 0) wait.scheduler->Enqueue(wait);
+}
+
+/// Whether the finished `node` reaches its parent through the queue.
+inline bool IsAwaitedLater(const Node& node) noexcept {
+  return node.role == NodeRole::kAwaited && !node.starting && !Refuses(*node.parent, node);
+}
+
 // start.cpp
 
 /// Throws FlowMisuse unless `task` can start in `world`.
@@ -221,11 +239,14 @@ void Close(Node& node);
 /// Ends `node` if nothing holds it up, then each ancestor that was waiting only for that.
 void Settle(Node* node);
 void Unwind(Node& node);
+/// The part of Land for a node that is marked, has returned or is closing.
+void LandEnding(Node& node);
 /// What follows when a node's own code has stopped running: it ends if it is done, and a cancel lands.
-void Land(Node& node);
+inline void Land(Node& node) {
+  if (node.Marked() || node.returned || node.closing) LandEnding(node);
+}
 /// Passes a finished node to its consumer. Returns the node that may now be able to end.
 Node* Tell(Node& node);
-void SetStatus(Node& node, FlowStatus status) noexcept;
 /// Disposes of the outcome of a finished node that nobody will receive.
 void Drop(Node& node);
 void UnwindAll(Scheduler& world, std::vector<NodeRef>& nodes);

@@ -73,7 +73,7 @@ Node& Expand(Node& deferred) {
   return Adopt(std::move(task), parent, deferred.role);
 }
 
-void BeginWait(Node& wait) {
+[[gnu::always_inline]] inline void BeginWait(Node& wait) {
   {
     const InsideNode inside(wait);
     try {
@@ -139,7 +139,7 @@ inline void Enter(Node& node) noexcept {
 /// `base` has just suspended or returned. Runs the coroutines that it awaits until it stops with none left to start.
 /// They run from this one loop, so their depth takes no stack and needs no tail call. Each stays held, as if it were on
 /// the stack, until the one below it has stopped.
-inline void RunChain(Node& base) {
+[[gnu::always_inline]] inline void RunChain(Node& base) {
   Scheduler& world = *base.scheduler;
   for (Node* node = &base;;) {
     if (world.to_start != nullptr) {
@@ -155,6 +155,14 @@ inline void RunChain(Node& base) {
     LandAwaited(child);
     if (ContinuesInline(*node, child)) node->frame.resume();
   }
+}
+
+[[gnu::always_inline]] inline void LandBase(Node& base, Node* outer) {
+  RunChain(base);
+  SetCurrent(outer);
+  if (!EndedPlainly(base)) return Land(base);
+  base.status = FlowStatus::kSucceeded;
+  IsAwaitedLater(base) ? base.scheduler->Enqueue(base) : Settle(Tell(base));
 }
 
 /// Makes the root that the launcher stands for a top-level flow like any other.
@@ -224,7 +232,7 @@ bool Await(Node& self, NodeRef& task) {
     self.scheduler->to_start = child;
     return true;
   }
-  Start(*child);
+  child->kind == NodeKind::kWait && !child->Marked() ? BeginWait(*child) : Start(*child);
   return !ContinuesInline(self, *child);
 }
 
@@ -232,19 +240,10 @@ void Drive(Node& base) {
   Node* const outer = current_node;
   Enter(base);
   base.frame.resume();
-  LandDriven(base, outer);
+  LandBase(base, outer);
 }
 
-void LandDriven(Node& base, Node* outer) {
-  RunChain(base);
-  SetCurrent(outer);
-  if (EndedPlainly(base)) {
-    base.status = FlowStatus::kSucceeded;
-    Settle(Tell(base));
-  } else {
-    Land(base);
-  }
-}
+void LandDriven(Node& base, Node* outer) { LandBase(base, outer); }
 
 void EnsureCurrentHasNode() {
   Node* awaiter = current_node;
@@ -293,9 +292,7 @@ bool CanFinish(const Node& wait) {
 
 void FinishWait(Node& wait) {
   wait.Unlink();
-  SetStatus(wait, wait.extras != nullptr && wait.extras->failure ? FlowStatus::kFaulted : FlowStatus::kSucceeded);
-  if (wait.observer != nullptr) wait.observer->OnWaitFinished(wait);
-  if (wait.holds == 0) wait.scheduler->Enqueue(wait);
+  Conclude(wait, wait.extras != nullptr && wait.extras->failure ? FlowStatus::kFaulted : FlowStatus::kSucceeded);
 }
 
 void FinishWait(Node& wait, std::exception_ptr error) {

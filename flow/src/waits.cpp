@@ -12,28 +12,35 @@ namespace troupe {
 namespace detail {
 
 bool ClockWait::TryFinish() {
-  Resolve();
+  stored_value.emplace();
+  Conclude(*this, FlowStatus::kSucceeded);
   return true;
 }
 
+namespace {
+
+[[noreturn]] void ThrowForeignClock() {
+  throw FlowMisuse("this wait's clock has gone or belongs to another World: use a live clock of this World");
+}
+
+}  // namespace
+
 ClockState& ClockWait::ChooseClock() {
   counts_on = given_ ? ClockAccess::State(given_).get() : lives_on;
-  if (counts_on->world != scheduler) {
-    throw FlowMisuse("this wait's clock has gone or belongs to another World: use a live clock of this World");
-  }
+  if (counts_on->world != scheduler) ThrowForeignClock();
   serial = scheduler->clocks.NextSerial();
   return *counts_on;
 }
 
-void ClockWait::Schedule(WaitHeap& into, double due) {
-  heap = &into;
+void ClockWait::Schedule(WaitQueue& into, double due) {
+  queue = &into;
   key = due;
-  into.Push(*this);
+  into.Append(*this);
   scheduler->WakeHost();
 }
 
 void ClockWait::Abandon() noexcept {
-  if (position != kAbsent) heap->Remove(*this);
+  if (position != kAbsent) queue->Remove(*this);
 }
 
 struct TickerState {
@@ -91,7 +98,10 @@ class PredicateWait final : public ClockWait {
  private:
   void Begin() override {
     ClockState& clock = ChooseClock();
-    if (!TryFinish()) Schedule(clock.by_frame, 0);
+    if (TryFinish()) return;
+    queue = &clock.by_frame;
+    queue->Push(*this);
+    scheduler->WakeHost();
   }
 
   bool TryFinish() override {
@@ -110,7 +120,7 @@ class PredicateWait final : public ClockWait {
   UniqueFunction<bool()> predicate_;
 };
 
-/// It is in a heap so that it fails with its clock, like any other.
+/// It is in a queue so that it fails with its clock, like any other.
 class NeverWait final : public ClockWait {
  public:
   using ClockWait::ClockWait;
@@ -155,7 +165,7 @@ class BeatWait final : public ClockWait {
 }  // namespace
 }  // namespace detail
 
-FlowTask<> NextFrame(Clock clock) { return DelayFrames(1, std::move(clock)); }
+FlowTask<> NextFrame(Clock clock) { return MakeWait<detail::FrameWait>(1, std::move(clock)); }
 
 FlowTask<> DelayFrames(std::int64_t frames, Clock clock) {
   if (frames < 0) throw FlowMisuse("a frame count must not be negative");

@@ -70,7 +70,7 @@ void Intake(Scheduler& world) {
 bool Serve(Scheduler& world, Node& entry) {
   Node& waiter = *entry.parent;
   const bool wanted = (entry.role == NodeRole::kAwaited || entry.role == NodeRole::kBranch) && !Refuses(waiter, entry);
-  if (wanted && waiter.lives_on->paused) {
+  if (wanted && world.clocks.AnyPaused() && waiter.lives_on->paused) {
     world.held.PushBack(entry);
     return false;
   }

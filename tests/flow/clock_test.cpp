@@ -1,5 +1,6 @@
 // Rules 37 and 38, and Ticker.
 #include <chrono>
+#include <vector>
 
 #include "flow/support.h"
 
@@ -63,6 +64,29 @@ TEST_F(Clocks, Rule37_AScopesClockHangsUnderItsOwnAndGoesWithIt) {
   world.Run(Catch(NextFrame(scoped)));
   EXPECT_EQ(Said(), "misuse misuse misuse");
   EXPECT_EQ(scoped.Time(), 4);
+}
+
+TEST_F(Clocks, Rule37_APauseAndARemovalReachEveryBranchBelowAndNoOther) {
+  const Clock older = world.CreateClock("older");
+  Clock top;
+  const auto owner = world.Run([&]() -> FlowTask<> {
+    top = CreateClock("top");
+    co_await Never();
+  });
+  const Clock left = world.CreateClock("left", top);
+  const Clock newer = world.CreateClock("newer");
+  const std::vector<Clock> below = {left, world.CreateClock("deep", left), world.CreateClock("right", top)};
+  {
+    const PauseGuard paused = top.Pause();
+    world.Tick(1);
+  }
+  world.Tick(2);
+  owner.Cancel();
+  world.Flush();
+  world.Tick(4);
+  for (const Clock& clock : below) EXPECT_EQ(clock.Time(), 2) << clock.Name();
+  EXPECT_EQ(older.Time(), 7);
+  EXPECT_EQ(newer.Time(), 7);
 }
 
 TEST_F(Clocks, AClockOfAnotherWorldIsMisuse) {
