@@ -159,38 +159,42 @@ void Arena::Turn(const Player& player, const Steer& steer) {
 
 void Arena::OnTick(double seconds) {
   if (clock_.IsPaused()) return;
-  std::array<Body*, kSeats> bodies{};  // Those of the players who are not away, whom nobody may push.
+  std::array<Mover, kSeats> seats;
   size_t count = 0;
-  for (const Player& player : Players()) {
-    Body& body = player.Data<Body>();
-    Advance(body, std::min(seconds, 2 / kTickRate));  // A longer step could pass through a pillar.
-    if (player.IsDropped()) continue;
-    for (size_t other = 0; other < count; ++other) Collide(body, *bodies[other]);
-    bodies.at(count++) = &body;
+  for (const Player& player : Players()) seats.at(count++) = {player.Id(), player.IsDropped(), &player.Data<Body>()};
+  const std::span<const Mover> movers(seats.data(), count);
+  for (size_t i = 0; i < count; ++i) {
+    Advance(*movers[i].body, std::min(seconds, 2 / kTickRate));  // A longer step could pass through a pillar.
+    for (const Mover& other : movers.first(i)) {
+      if (!movers[i].away && !other.away) Collide(*movers[i].body, *other.body);
+    }
   }
-  for (const Player& player : Players()) Publish(player);
-  for (const auto& [key, gem] : State().All<Gem>()) Award(key, gem);
+  bool moved = false;
+  for (const Mover& mover : movers) moved |= Publish(mover);
+  if (moved) State().Edit<Pulse>().set_time_ms(scene().Now().time_since_epoch() / 1ms);
+  for (const auto& [key, gem] : State().All<Gem>()) Award(key, gem, movers);
 }
 
-void Arena::Publish(const Player& player) {
-  Body& body = player.Data<Body>();
-  Confine(body);
-  const Vec moved = body.place - PlaceOf(State().Get<Runner>(player.Id()));
-  if (moved.Length() < 1) return;
-  SetPlace(State().Edit<Runner>(player.Id()), body.place);
-  State().Edit<Pulse>().set_time_ms(scene().Now().time_since_epoch() / 1ms);
+// Returns whether the runner has moved far enough to tell.
+bool Arena::Publish(const Mover& mover) {
+  Confine(*mover.body);
+  const Vec moved = mover.body->place - PlaceOf(State().Get<Runner>(mover.id));
+  if (moved.Length() < 1) return false;
+  SetPlace(State().Edit<Runner>(mover.id), mover.body->place);
+  return true;
 }
 
 // Gives a gem to the nearest runner who can reach it.
-void Arena::Award(ObjectKey key, const Gem& gem) {
-  const Player* finder = nullptr;
-  double nearest = kReach;
-  for (const Player& player : Players()) {
-    const double distance = (player.Data<Body>().place - PlaceOf(gem)).Length();
-    if (distance < nearest && !player.IsDropped()) std::tie(finder, nearest) = std::pair(&player, distance);
+void Arena::Award(ObjectKey key, const Gem& gem, std::span<const Mover> movers) {
+  const Mover* finder = nullptr;
+  double nearest = kReach * kReach;
+  for (const Mover& mover : movers) {
+    const Vec offset = mover.body->place - PlaceOf(gem);
+    const double squared = offset.Dot(offset);
+    if (squared < nearest && !mover.away) std::tie(finder, nearest) = std::pair(&mover, squared);
   }
   if (finder == nullptr) return;
-  Runner& runner = State().Edit<Runner>(finder->Id());
+  Runner& runner = State().Edit<Runner>(finder->id);
   runner.set_score(runner.score() + gem.worth());
   State().Remove<Gem>(key);
 }

@@ -4,6 +4,7 @@
 #include <troupe/rooms.h>
 
 #include <cstdint>
+#include <span>
 
 #include "arena.pb.h"
 #include "physics.h"
@@ -38,14 +39,21 @@ class Arena : public troupe::Room {
   void Pause(const troupe::Player& player, const SetPaused& request);
 
  private:
+  // A player, for the length of a tick.
+  struct Mover {
+    uint32_t id = 0;
+    bool away = false;  // Nobody may push it, and it takes no gem.
+    Body* body = nullptr;
+  };
+
   troupe::FlowTask<> PlayRounds();
   troupe::FlowTask<> CountDown(Round::Phase phase, uint32_t seconds);
   troupe::FlowTask<> DropGems();
   troupe::FlowTask<> HoldTheClock();
   void BeginRound();
   void EndRound();
-  void Publish(const troupe::Player& player);
-  void Award(troupe::ObjectKey key, const Gem& gem);
+  bool Publish(const Mover& mover);
+  void Award(troupe::ObjectKey key, const Gem& gem, std::span<const Mover> movers);
   Vec FreePlace() const;
   uint32_t FreeColour() const;
 

@@ -41,7 +41,8 @@ void Collide(Body& a, Body& b) {
 void Confine(Body& body) {
   for (const Circle& pillar : kPillars) {
     const Vec offset = body.place - pillar.centre;
-    PushOut(body, Direction(offset), pillar.radius + kRunnerRadius - offset.Length());
+    const double clearance = pillar.radius + kRunnerRadius;
+    if (offset.Dot(offset) < clearance * clearance) PushOut(body, Direction(offset), clearance - offset.Length());
   }
   PushOut(body, {1, 0}, kRunnerRadius - body.place.x);
   PushOut(body, {0, 1}, kRunnerRadius - body.place.y);

@@ -105,6 +105,47 @@ TEST(Sync, OnlyItsAudienceIsSentAnObject) {
   EXPECT_NE(bob.room.Find<Unit>(2), nullptr);
 }
 
+TEST(Sync, AViewerThatLogsInLaterGetsWhatItsUserMaySee) {
+  Simulation sim;
+  Stage stage(sim);
+  Onlooker stranger(stage, "");
+  stage.Do([&] {
+    stage.state.Add<Unit>(1, Audience::Owner("ann"));
+    stage.state.Add<Unit>(2, Audience::Rule([](Session viewer) { return viewer.User() == "ann"; }));
+    stage.state.Add<Unit>(3, Audience::Owner("bob"));
+  });
+  EXPECT_EQ(stranger.room.Size(), 0);
+
+  const Session session = stage.sessions[""];
+  stage.Do([&] { session.Run([session] { return session.LogIn("ann"); }).value(); });
+  EXPECT_EQ(stranger.room.Size(), 2);
+  EXPECT_EQ(stranger.room.Find<Unit>(3), nullptr);
+}
+
+TEST(Sync, ARuleMayFlushAnotherCollection) {
+  Simulation sim;
+  Stage stage(sim);
+  Onlooker ann(stage, "ann");
+  Collection other("other");
+  stage.Do([&] {
+    other.Add<Unit>(1);
+    other.AddViewer(stage.sessions["ann"]);
+    stage.state.Add<Unit>(1).set_health(1);
+  });
+  stage.Do([&] { other.Flush(); });
+  stage.Do([&] {
+    stage.state.Edit<Unit>(1).set_health(2);
+    other.Edit<Unit>(1).set_health(7);
+    stage.state.Add<Unit>(2, Audience::Rule([&](Session) { return other.Flush() == 1; }));
+  });
+  EXPECT_EQ(ContentsOf<Unit>(ann.room), ContentsOf<Unit>(stage.state));
+  ann.client.Wait([&]() -> FlowTask<> {
+    EXPECT_EQ(ContentsOf<Unit>(Replica::Of(ann.session, "other")), ContentsOf<Unit>(other));
+    co_return;
+  });
+  stage.Do([&] { other.RemoveViewer(stage.sessions["ann"]); });
+}
+
 TEST(Sync, ARuleThatThrowsOrEditsHidesItsObjectOnly) {
   Simulation sim;
   sim.ExpectError("may not change its Collection");

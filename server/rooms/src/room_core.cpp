@@ -124,6 +124,7 @@ FlowTask<> RoomCore::RunCreate() {
 
 void RoomCore::Tick(Instant deadline) {
   if (closing_) return;
+  state.Prefetch();
   host.counters.ticks.Add();
   if (ticking_) {
     host.counters.late_ticks.Add();

@@ -6,6 +6,7 @@ namespace troupe::replication {
 namespace {
 
 constexpr double kMostCellsAcross = 512;
+constexpr Slot kMovesAhead = 8;
 
 }  // namespace
 
@@ -30,6 +31,10 @@ void Cells::Put(Slot slot, GridPoint at, uint64_t now) {
   place.at = at;
   cell.spots[place.index] = {at, slot};
   cell.changed = now;
+  // Games tend to move their objects in order.
+  if (const Slot soon = slot + kMovesAhead; Contains(soon)) {
+    __builtin_prefetch(&cells_[places_[soon].cell].spots[places_[soon].index]);
+  }
 }
 
 void Cells::Remove(Slot slot, uint64_t now) {

@@ -32,6 +32,13 @@ class Cells {
   void Put(Slot slot, GridPoint at, uint64_t now);
   void Remove(Slot slot, uint64_t now);
   bool Contains(Slot slot) const { return slot < places_.size() && places_[slot].cell != kNowhere; }
+  uint32_t CellOf(Slot slot) const { return places_[slot].cell; }
+  // An order of the cells in which neighbours come soon after each other: down each narrow strip of the map in turn.
+  uint32_t RankOf(uint32_t cell) const {
+    const uint32_t column = cell % columns_;
+    return (((column / kStripColumns * rows_) + (cell / columns_)) * kStripColumns) + (column % kStripColumns);
+  }
+  void Prefetch(Slot slot) const { __builtin_prefetch(&places_[slot]); }
   // Where it was last put.
   GridPoint PositionOf(Slot slot) const { return places_[slot].at; }
 
@@ -49,6 +56,7 @@ class Cells {
 
  private:
   static constexpr uint32_t kNowhere = UINT32_MAX;
+  static constexpr uint32_t kStripColumns = 6;
 
   struct Place {
     GridPoint at;

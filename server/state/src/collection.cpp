@@ -10,11 +10,11 @@ using replication::Hub;
 using replication::Slot;
 
 // The prototype guards the caller's cast against another type with the same id.
-const Slot* Locate(const Hub& hub, ObjectId id, const Hub::Message& prototype, bool required = true) {
-  const Slot* slot = hub.Find(id);
-  if (slot != nullptr && hub.At(*slot).prototype == &prototype) return slot;
+std::optional<Slot> Locate(const Hub& hub, ObjectId id, const Hub::Message& prototype, bool required = true) {
+  const std::optional<Slot> slot = hub.Find(id);
+  if (slot && hub.At(*slot).prototype == &prototype) return slot;
   if (required) throw RpcError(Code::kNotFound, fmt::format("there is no {} {}", prototype.GetTypeName(), id.key));
-  return nullptr;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -33,8 +33,8 @@ Collection::Message& Collection::Touch(ObjectId id, const Message& prototype) {
 }
 
 const Collection::Message* Collection::Lookup(ObjectId id, const Message& prototype, bool required) const {
-  const Slot* slot = Locate(*hub_, id, prototype, required);
-  return slot != nullptr ? hub_->At(*slot).value.get() : nullptr;
+  const std::optional<Slot> slot = Locate(*hub_, id, prototype, required);
+  return slot ? hub_->At(*slot).value.get() : nullptr;
 }
 
 void Collection::Restrict(ObjectId id, const Message& prototype, Audience audience) {
@@ -56,6 +56,7 @@ bool Collection::RemoveViewer(Session session) { return hub_->RemoveViewer(sessi
 bool Collection::HasViewer(Session session) const { return hub_->HasViewer(session); }
 void Collection::SeeOut(Session viewer) { hub_->SeeOut(viewer); }
 
+void Collection::Prefetch() const { hub_->Prefetch(); }
 size_t Collection::Flush() { return hub_->Flush(); }
 bool Collection::NeedsFlush() const { return hub_->NeedsFlush(); }
 void Collection::OnNeedsFlush(std::function<void()> wake) { hub_->wake = std::move(wake); }

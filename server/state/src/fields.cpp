@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 #include <utility>
 
 namespace troupe::replication {
@@ -53,16 +54,36 @@ uint64_t TakeSize(std::string_view& bytes, uint64_t wire_type) {
   }
 }
 
+// TakeRecord, in line for the usual record: one with a one-byte tag, and a small number or under 128 bytes.
+inline Field TakeField(std::string_view& bytes) {
+  if (bytes.empty()) return {};
+  const auto byte = [&bytes](size_t at) { return static_cast<uint8_t>(bytes[at]); };
+  const uint8_t tag = byte(0);
+  size_t size = SIZE_MAX;
+  if (tag >= 8 && tag < 0x80 && bytes.size() >= 2) {
+    const int type = tag & 7;
+    if (type == kFixed32) size = 5;
+    if (type == kFixed64) size = 9;
+    if (type == kDelimited && byte(1) < 0x80) size = 2 + byte(1);
+    if (type == kVarint && byte(1) < 0x80) size = 2;
+    if (type == kVarint && byte(1) >= 0x80 && bytes.size() >= 3 && byte(2) < 0x80) size = 3;
+  }
+  if (size > bytes.size()) return TakeRecord(bytes);
+  const Field field{static_cast<uint32_t>(tag >> 3), {bytes.data(), size}};
+  bytes.remove_prefix(size);
+  return field;
+}
+
 // Walks well-formed bytes, a field at a time.
 class FieldReader {
  public:
-  explicit FieldReader(std::string_view bytes) : rest_(bytes), next_(TakeRecord(rest_)) {}
+  explicit FieldReader(std::string_view bytes) : rest_(bytes), next_(TakeField(rest_)) {}
 
   // After the last field, the number is greater than any other.
   Field Take() {
     if (next_.number == 0) return {UINT32_MAX, {}};
     Field field = next_;
-    while ((next_ = TakeRecord(rest_)).number == field.number) {
+    while ((next_ = TakeField(rest_)).number == field.number) {
       field.bytes = {field.bytes.data(), field.bytes.size() + next_.bytes.size()};
     }
     return field;
@@ -86,7 +107,7 @@ bool SortRecords(std::string_view bytes, std::string& sorted) {
 
 bool IsSorted(std::string_view bytes) {
   for (uint32_t last = 1; !bytes.empty();) {
-    const uint32_t number = TakeRecord(bytes).number;
+    const uint32_t number = TakeField(bytes).number;
     if (number < last) return false;
     last = number;
   }
@@ -171,9 +192,14 @@ void AppendWhole(Slot slot, uint32_t type, uint64_t key, std::string_view encode
 }
 
 std::string_view Differ::Encode(const google::protobuf::Message& message) {
+  std::ignore = message.ByteSizeLong();
+  return EncodeSized(message);
+}
+
+std::string_view Differ::EncodeSized(const google::protobuf::Message& message) {
   // Without room to spare, the stream would write a short message through a buffer of its own.
   constexpr size_t kSpare = 32;
-  const size_t size = message.ByteSizeLong();
+  const auto size = static_cast<size_t>(message.GetCachedSize());
   if (encoded_.size() < size + kSpare) encoded_.resize(size + kSpare);
   {
     google::protobuf::io::ArrayOutputStream array(encoded_.data(), static_cast<int>(encoded_.size()));

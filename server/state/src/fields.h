@@ -38,6 +38,8 @@ class Differ {
  public:
   // Equal messages give equal bytes, in order of field number. The result lasts until the next call.
   std::string_view Encode(const google::protobuf::Message& message);
+  // The same, for a message that has not changed since its ByteSizeLong was called.
+  std::string_view EncodeSized(const google::protobuf::Message& message);
 
   // Appends the patch between two different results of Encode to an encoded wire::StateChanges.
   void AppendPatch(Slot slot, std::string_view before, std::string_view after, std::string& changes);

@@ -2,15 +2,19 @@
 
 #include <troupe/state/collection.h>
 
+#include <boost/container/small_vector.hpp>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <boost/unordered/unordered_flat_set.hpp>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "feed.h"
 #include "fields.h"
+#include "prefetch.h"
+#include "slot_lists.h"
 
 namespace troupe::replication {
 
@@ -26,18 +30,29 @@ struct Eye {
 //
 // Flushes are numbered. A viewer's copy is always the collection as of one flush, so the set of slots that it holds and
 // that number say all there is to know about it, however long ago that was.
-class Hub {
+class Hub final : Feed::Owner {
  public:
   using Message = google::protobuf::Message;
 
-  struct Object {
+  // Two cache lines, of which finding and editing touch the first.
+  struct alignas(kCacheLine) Object {
+    std::string_view Encoded() const { return {encoded.data(), encoded.size()}; }
+
     ObjectId id;
     const Message* prototype = nullptr;
     std::unique_ptr<Message> value;
-    std::string encoded;  // As of the last flush.
-    Audience audience;
+    uint64_t born = 0;  // The flush that first sends it.
+    uint64_t changed = 0;
+    uint32_t patch_at = 0;  // In the Workspace's patches, if this flush changed it.
+    uint32_t patch_size = 0;
+    bool alive = false;
+    bool placed = false;
+    bool listed = false;  // Whether the slot is in unplaced_.
     bool dirty = false;
     bool recast = false;  // Who holds it may have changed, so every viewer has to look.
+
+    std::unique_ptr<const Audience> audience;          // Null for everyone.
+    boost::container::small_vector<char, 32> encoded;  // As of the last flush.
   };
 
   Hub(std::string name, CollectionOptions options);
@@ -46,8 +61,7 @@ class Hub {
   ~Hub();
 
   Message& Insert(ObjectId id, const Message& prototype, Audience audience);
-  // Null if there is none.
-  const Slot* Find(ObjectId id) const;
+  std::optional<Slot> Find(ObjectId id) const;
   const Object& At(Slot slot) const { return objects_[slot]; }
   Message& Touch(Slot slot);
   void Restrict(Slot slot, Audience audience);
@@ -63,6 +77,7 @@ class Hub {
   void Reconsider(Session session);
   void Reconsider();
 
+  void Prefetch() const;
   size_t Flush();
   bool NeedsFlush() const { return needs_flush_; }
   // Every change begins with it. Throws FlowMisuse inside a rule.
@@ -78,34 +93,22 @@ class Hub {
   Interest* interest = nullptr;
 
  private:
-  // What a flush reads for each viewer of an object, packed apart from the rest.
-  struct Stamp {
-    uint64_t born = 0;  // The flush that first sends it.
-    uint64_t changed = 0;
-    uint32_t patch_at = 0;  // In patches_, if this flush changed it.
-    uint32_t patch_size = 0;
-    bool alive = false;
-    bool placed = false;
-    bool restricted = false;
-    bool listed = false;  // Whether the slot is in unplaced_.
-  };
-
-  // All that the usual pair of a viewer and a placed object needs. A large map's stamps would not stay in the cache.
+  // All that the usual pair of a viewer and a placed object needs. A large map's objects would not stay in the cache.
   struct Brief {
     uint32_t patch_at = 0;
     uint16_t patch_size = 0;
-    bool usual = false;  // A viewer that held it after the last flush keeps it, and needs only this patch.
-    bool held = false;   // Set only inside CompareNear.
+    bool usual : 1 = false;  // A viewer that held it after the last flush keeps it, and needs only this patch.
+    bool open : 1 = false;   // It is alive and for everyone, so usual in a flush that does not touch it.
+    bool held = false;       // Set only inside CompareNear.
   };
 
   struct Viewer {
-    Session session;
-    std::shared_ptr<Feed> feed;
+    Feed feed;
     uint64_t synced = 0;
-    bool looks_again = true;  // At every object, and not only those that this flush changed.
     Eye eye;
-    boost::unordered_flat_set<Slot> held;  // The unplaced objects in its copy.
-    std::vector<Slot> near;                // The placed ones.
+    SlotLists::List near;                  // The placed objects in its copy.
+    bool looks_again = true;               // At every object, and not only those that this flush changed.
+    boost::unordered_flat_set<Slot> held;  // The unplaced ones.
     UserId user;
   };
 
@@ -124,55 +127,75 @@ class Hub {
     Slot slot;
   };
 
-  void Wake();
+  struct Announced {
+    Slot slot;
+    bool usual;  // Every viewer held it after the last flush and keeps it.
+  };
+
+  // What lasts for one flush. A thread's collections take turns with one, so it stays in the cache.
+  struct Workspace {
+    // An unplaced object that the flush touched is in one of the two lists.
+    std::vector<Announced> for_all;
+    std::vector<Owned> for_owners;
+    bool touched_placed = false;
+    std::string patches;
+    Differ differ;
+    wire::StateUpdate update;
+    std::string& changes = *update.mutable_part();
+    std::vector<Slot> near;
+    std::vector<Slot> unusual;
+  };
+  class Flushing;
+
+  Feed& FeedOf(Session session) override { return viewers_[viewer_indexes_.at(session)].feed; }
+  void Wake() override;
   void MarkDirty(Slot slot);
+  void SetAudience(Object& object, Audience audience);
   void EncodeChanges();
+  void Encode(Slot slot);
   void Announce(Slot slot);
   void UpdateBrief(Slot slot);
   void Release(size_t count);
 
+  void NoticeLogins();
+  void ArrangeViewers();
+  void PackNearLists();
+  void PrefetchViewers(size_t first) const;
   void ServeViewers();
-  void Prefetch(const Viewer& viewer) const;
   void Serve(Viewer& viewer);
   void CompareUnplaced(Viewer& viewer);
   void Compare(Viewer& viewer, Slot slot);
   void CompareNear(Viewer& viewer);
-  bool Allows(Slot slot, const Viewer& viewer) const;
+  void CompareUnusual(const Viewer& viewer, Slot slot);
+  static bool Allows(const Object& object, const Viewer& viewer);
   void AddWhole(Slot slot);
   void AddIfChanged(Slot slot, const Viewer& viewer);
   void EraseViewer(size_t index);
 
-  const CollectionOptions options_;
+  // What every tick of a room reads comes first.
+  boost::unordered_flat_map<ObjectId, Slot, IdHash> slots_;
+  std::vector<Object> objects_;
+  std::vector<Slot> dirty_;
+  std::vector<Viewer> viewers_;
+  std::vector<Kind> kinds_;
+  std::vector<Slot> removed_;
+  Workspace* work_ = nullptr;  // While it serves.
   uint64_t flush_ = 0;
   size_t sent_ = 0;  // In this flush.
-  uint64_t eye_serials_ = 0;
+  mutable Slot last_found_ = 0;
   bool needs_flush_ = false;
   bool flushing_ = false;
-  bool serving_ = false;
+  bool asks_for_users_ = false;  // Whether an audience has ever depended on who a viewer is.
+  bool has_strangers_ = false;   // Whether a viewer may not have logged in yet.
+  std::vector<Slot> patched_;    // The slots whose briefs are for the last flush only.
+  SlotLists near_lists_;
 
-  std::vector<Object> objects_;
-  std::vector<Stamp> stamps_;
+  const CollectionOptions options_;
+  uint64_t eye_serials_ = 0;
   std::vector<Brief> briefs_;
   std::vector<Slot> unplaced_;  // Every slot that a flush has ever found an unplaced object in.
-  boost::unordered_flat_map<ObjectId, Slot, IdHash> slots_;
-  std::vector<Kind> kinds_;
-  std::vector<Slot> dirty_;
-  std::vector<Slot> last_dirty_;
-  std::vector<Slot> removed_;
   std::vector<Slot> free_;
-
-  std::vector<Viewer> viewers_;
   boost::unordered_flat_map<Session, size_t, std::hash<Session>> viewer_indexes_;
-
-  // Of the current flush. An unplaced object that it touched is in one of the two lists.
-  std::vector<Slot> for_all_;
-  std::vector<Owned> for_owners_;
-  bool touched_placed_ = false;
-  std::string patches_;
-  Differ differ_;
-  wire::StateUpdate update_;
-  std::string& changes_ = *update_.mutable_part();
-  std::vector<Slot> near_;
 };
 
 }  // namespace troupe::replication

@@ -1,17 +1,26 @@
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 #include "hub.h"
 #include "interest.h"
 #include "kernel.h"
 
 namespace troupe::replication {
+namespace {
+
+// Viewers are fetched so many at a time, a batch ahead of their turn.
+constexpr size_t kServingBatch = 8;
+
+}  // namespace
 
 bool Hub::AddViewer(Session session) {
   if (!session.IsOpen() || viewer_indexes_.contains(session)) return false;
   WillChange();
   viewer_indexes_.emplace(session, viewers_.size());
-  viewers_.push_back({session, std::make_shared<Feed>(session, options_, [this] { Wake(); })});
-  viewers_.back().feed->Open(name);
+  viewers_.push_back({Feed(*this, session, options_)});
+  has_strangers_ = true;
+  viewers_.back().feed.Open(name);
   return true;
 }
 
@@ -24,23 +33,24 @@ bool Hub::RemoveViewer(Session session) {
 }
 
 void Hub::EraseViewer(size_t index) {
-  viewers_[index].feed->Close();
-  viewer_indexes_[viewers_.back().session] = index;
-  viewer_indexes_.erase(viewers_[index].session);
+  viewers_[index].feed.Close();
+  near_lists_.Assign(viewers_[index].near, {});
+  viewer_indexes_[viewers_.back().feed.session()] = index;
+  viewer_indexes_.erase(viewers_[index].feed.session());
   std::swap(viewers_[index], viewers_.back());
   viewers_.pop_back();
 }
 
 bool Hub::HasViewer(Session session) const {
   const auto found = viewer_indexes_.find(session);
-  return found != viewer_indexes_.end() && !viewers_[found->second].feed->HasEnded();
+  return found != viewer_indexes_.end() && !viewers_[found->second].feed.HasEnded();
 }
 
 void Hub::SeeOut(Session session) {
   const auto found = viewer_indexes_.find(session);
   if (found == viewer_indexes_.end()) return;
   WillChange();
-  viewers_[found->second].feed->SeeOut();
+  viewers_[found->second].feed.SeeOut();
 }
 
 void Hub::Reconsider(Session session) {
@@ -61,36 +71,81 @@ void Hub::SetEye(Session session, Eye eye) {
   if (found != viewer_indexes_.end()) viewers_[found->second].eye = eye;
 }
 
+void Hub::NoticeLogins() {
+  has_strangers_ = false;
+  bool noticed = false;
+  for (Viewer& viewer : viewers_) {
+    if (!viewer.user.empty()) continue;
+    viewer.user = viewer.feed.session().User();
+    if (viewer.user.empty()) {
+      has_strangers_ = true;
+    } else {
+      viewer.looks_again = noticed = true;
+    }
+  }
+  needs_flush_ = needs_flush_ || noticed;
+}
+
+// In the Grid's order, in which each viewer needs much the same objects as the one before.
+void Hub::ArrangeViewers() {
+  std::vector<std::pair<uint64_t, size_t>> order;
+  order.reserve(viewers_.size());
+  for (const Viewer& viewer : viewers_) order.emplace_back(interest->RankOf(viewer.eye), order.size());
+  std::ranges::sort(order);
+  std::vector<Viewer> arranged;
+  arranged.reserve(viewers_.size());
+  for (const auto& [rank, index] : order) {
+    viewer_indexes_[viewers_[index].feed.session()] = arranged.size();
+    arranged.push_back(std::move(viewers_[index]));
+  }
+  viewers_ = std::move(arranged);
+  PackNearLists();
+}
+
+void Hub::PackNearLists() {
+  near_lists_.Pack(viewers_, [](Viewer& viewer) -> SlotLists::List& { return viewer.near; });
+}
+
+void Hub::PrefetchViewers(size_t first) const {
+  if (first >= viewers_.size()) return;
+  const auto rest = std::span(viewers_).subspan(first);
+  PrefetchAll(rest.first(std::min(2 * kServingBatch, rest.size())));
+  for (const Viewer& viewer : rest.first(std::min(kServingBatch, rest.size()))) {
+    PrefetchSession(viewer.feed.session());
+    if (interest != nullptr) interest->PrefetchWatcher(viewer.eye);
+  }
+}
+
 void Hub::ServeViewers() {
   for (size_t index = 0; index < viewers_.size();) {
-    if (index + 2 < viewers_.size()) Prefetch(viewers_[index + 2]);
+    if (index % kServingBatch == 0) PrefetchViewers(index + kServingBatch);
+    if (interest != nullptr && index + 2 < viewers_.size()) {
+      PrefetchAll(near_lists_[viewers_[index + 2].near]);
+      PrefetchAll(interest->ViewOf(viewers_[index + 2].eye).slots);
+    }
     Viewer& viewer = viewers_[index];
-    if (viewer.feed->HasEnded()) {
+    const Feed::Readiness readiness = viewer.feed.Poll();
+    if (readiness == Feed::Readiness::kEnded) {
       EraseViewer(index);
       continue;
     }
-    if (viewer.feed->IsReady()) {
+    if (readiness == Feed::Readiness::kReady) {
       Serve(viewer);
     } else {
       viewer.looks_again = true;
     }
     ++index;
   }
-}
-
-void Hub::Prefetch(const Viewer& viewer) const {
-  __builtin_prefetch(viewer.feed.get());
-  PrefetchSlots(viewer.near);
-  if (interest != nullptr) PrefetchSlots(interest->ViewOf(viewer.eye).slots);
+  if (near_lists_.NeedsPacking()) PackNearLists();
 }
 
 void Hub::Serve(Viewer& viewer) {
-  changes_.clear();
-  if (viewer.looks_again) viewer.user = viewer.session.User();
+  work_->changes.clear();
+  if (viewer.looks_again) viewer.user = viewer.feed.session().User();
   CompareUnplaced(viewer);
   CompareNear(viewer);
-  if (!changes_.empty() || viewer.synced == 0) {
-    viewer.feed->Send(update_);
+  if (!work_->changes.empty() || viewer.synced == 0) {
+    viewer.feed.Send(work_->update);
     ++sent_;
   }
   viewer.synced = flush_;
@@ -102,25 +157,25 @@ void Hub::CompareUnplaced(Viewer& viewer) {
     for (const Slot slot : unplaced_) Compare(viewer, slot);
     return;
   }
-  for (const Slot slot : for_all_) Compare(viewer, slot);
-  if (for_owners_.empty()) return;
+  for (const auto& [slot, usual] : work_->for_all) usual ? AddIfChanged(slot, viewer) : Compare(viewer, slot);
+  if (work_->for_owners.empty()) return;
   const auto compare_owned = [&](size_t owner) {
-    for (const Owned& owned : std::ranges::equal_range(for_owners_, owner, {}, &Owned::owner)) {
+    for (const Owned& owned : std::ranges::equal_range(work_->for_owners, owner, {}, &Owned::owner)) {
       Compare(viewer, owned.slot);
     }
   };
   const size_t user = std::hash<UserId>()(viewer.user);
   compare_owned(user);
-  if (viewer.session.Id() != user) compare_owned(viewer.session.Id());
+  if (viewer.feed.session().Id() != user) compare_owned(viewer.feed.session().Id());
 }
 
 // At most once for each slot, viewer and flush.
 void Hub::Compare(Viewer& viewer, Slot slot) {
-  const Stamp& stamp = stamps_[slot];
-  const bool visible = stamp.alive && !stamp.placed && (!stamp.restricted || Allows(slot, viewer));
+  const Object& object = objects_[slot];
+  const bool visible = object.alive && !object.placed && Allows(object, viewer);
   if (viewer.held.contains(slot)) {
-    if (visible && stamp.born <= viewer.synced) return AddIfChanged(slot, viewer);
-    AppendRemoval(slot, changes_);
+    if (visible && object.born <= viewer.synced) return AddIfChanged(slot, viewer);
+    AppendRemoval(slot, work_->changes);
     viewer.held.erase(slot);
   }
   if (!visible) return;
@@ -130,38 +185,55 @@ void Hub::Compare(Viewer& viewer, Slot slot) {
 
 void Hub::CompareNear(Viewer& viewer) {
   const Interest::View view = interest != nullptr ? interest->ViewOf(viewer.eye) : Interest::View();
-  if (view.slots.empty() ? viewer.near.empty() : !(view.changed || touched_placed_ || viewer.looks_again)) return;
+  const std::span<const Slot> before = near_lists_[viewer.near];
+  Workspace& work = *work_;
+  if (view.slots.empty() ? before.empty() : !(view.changed || work.touched_placed || viewer.looks_again)) return;
   const bool current = viewer.synced + 1 == flush_;
-  for (const Slot slot : viewer.near) briefs_[slot].held = true;
-  near_.clear();
+  Brief* const briefs = briefs_.data();
+  const char* const patches = work.patches.data();
+  for (const Slot slot : before) {
+    briefs[slot].held = true;
+    __builtin_prefetch(patches + briefs[slot].patch_at);
+  }
+  work.near.clear();
+  work.unusual.clear();
   for (const Slot slot : view.slots) {
-    Brief& brief = briefs_[slot];
-    const Stamp& stamp = stamps_[slot];
+    Brief& brief = briefs[slot];
     if (current && brief.held && brief.usual) {
       brief.held = false;
-      if (brief.patch_size != 0) changes_.append(patches_.data() + brief.patch_at, brief.patch_size);
-    } else if (!stamp.alive || (stamp.restricted && !Allows(slot, viewer))) {
-      continue;
-    } else if (brief.held && stamp.born <= viewer.synced) {
-      brief.held = false;
-      AddIfChanged(slot, viewer);
+      if (brief.patch_size != 0) work.changes.append(patches + brief.patch_at, brief.patch_size);
+      work.near.push_back(slot);
     } else {
-      AddWhole(slot);
+      PrefetchOne(objects_[slot]);
+      work.unusual.push_back(slot);
     }
-    near_.push_back(slot);
   }
-  for (const Slot slot : viewer.near) {
-    if (std::exchange(briefs_[slot].held, false)) AppendRemoval(slot, changes_);
+  for (const Slot slot : work.unusual) CompareUnusual(viewer, slot);
+  for (const Slot slot : before) {
+    if (std::exchange(briefs_[slot].held, false)) AppendRemoval(slot, work.changes);
   }
-  viewer.near = near_;
+  near_lists_.Assign(viewer.near, work.near);
 }
 
-bool Hub::Allows(Slot slot, const Viewer& viewer) const {
-  const Audience::Who& who = objects_[slot].audience.who_;
-  if (const auto* session = std::get_if<Session>(&who)) return *session == viewer.session;
+void Hub::CompareUnusual(const Viewer& viewer, Slot slot) {
+  const Object& object = objects_[slot];
+  if (!object.alive || !Allows(object, viewer)) return;
+  if (briefs_[slot].held && object.born <= viewer.synced) {
+    briefs_[slot].held = false;
+    AddIfChanged(slot, viewer);
+  } else {
+    AddWhole(slot);
+  }
+  work_->near.push_back(slot);
+}
+
+bool Hub::Allows(const Object& object, const Viewer& viewer) {
+  if (!object.audience) return true;
+  const Audience::Who& who = object.audience->who_;
+  if (const auto* session = std::get_if<Session>(&who)) return *session == viewer.feed.session();
   if (const auto* user = std::get_if<UserId>(&who)) return !user->empty() && *user == viewer.user;
   try {
-    return std::get<std::function<bool(Session)>>(who)(viewer.session);
+    return std::get<std::function<bool(Session)>>(who)(viewer.feed.session());
   } catch (...) {
     LogCaught("an Audience's rule");
     return false;
@@ -170,15 +242,15 @@ bool Hub::Allows(Slot slot, const Viewer& viewer) const {
 
 void Hub::AddWhole(Slot slot) {
   const Object& object = objects_[slot];
-  AppendWhole(slot, object.id.type, object.id.key, object.encoded, changes_);
+  AppendWhole(slot, object.id.type, object.id.key, object.Encoded(), work_->changes);
 }
 
 // A viewer that missed a flush may have missed a patch.
 void Hub::AddIfChanged(Slot slot, const Viewer& viewer) {
-  const Stamp& stamp = stamps_[slot];
-  if (stamp.changed <= viewer.synced) return;
+  const Object& object = objects_[slot];
+  if (object.changed <= viewer.synced) return;
   if (viewer.synced + 1 != flush_) return AddWhole(slot);
-  changes_.append(patches_.data() + stamp.patch_at, stamp.patch_size);
+  work_->changes.append(work_->patches.data() + object.patch_at, object.patch_size);
 }
 
 }  // namespace troupe::replication

@@ -49,8 +49,8 @@ Result<> Interest::Place(ObjectId id, GridPoint at) {
   if (at.x < options_.min.x || at.x > options_.max.x || at.y < options_.min.y || at.y > options_.max.y) {
     return RpcError(Code::kOutOfRange, "the position is off the map");
   }
-  const Slot* found = hub_.Find(id);
-  if (found == nullptr) return RpcError(Code::kNotFound, "the object is not in the collection");
+  const std::optional<Slot> found = hub_.Find(id);
+  if (!found) return RpcError(Code::kNotFound, "the object is not in the collection");
   const Slot slot = *found;
   if (cells_.Contains(slot) && cells_.PositionOf(slot) == at) return {};
   hub_.WillChange();
@@ -60,31 +60,37 @@ Result<> Interest::Place(ObjectId id, GridPoint at) {
     in_view_.resize(slot + 1);
     found_.resize(slot + 2);
   }
+  const bool moves = cells_.Contains(slot);
+  const uint32_t cell = moves ? cells_.CellOf(slot) : 0;
   cells_.Put(slot, at, now_);
+  if (moves && cells_.CellOf(slot) != cell && watchers_[slot].listed) ++strays_;
   stirred_ = true;
   return {};
 }
 
-const Slot* Interest::FindPlaced(ObjectId id) const {
-  const Slot* slot = hub_.Find(id);
-  return slot != nullptr && cells_.Contains(*slot) ? slot : nullptr;
+std::optional<Slot> Interest::FindPlaced(ObjectId id) const {
+  const std::optional<Slot> slot = hub_.Find(id);
+  return slot && cells_.Contains(*slot) ? slot : std::nullopt;
 }
 
 Result<> Interest::Watch(ObjectId id, Session viewer) {
-  const Slot* slot = FindPlaced(id);
-  if (slot == nullptr) return NotPlaced();
+  const std::optional<Slot> slot = FindPlaced(id);
+  if (!slot) return NotPlaced();
   hub_.WillChange();
   Watcher& watcher = watchers_[*slot];
   if (watcher.serial == 0) watcher.serial = hub_.NextEyeSerial();
-  if (!std::exchange(watcher.listed, true)) listed_.push_back(*slot);
+  if (!std::exchange(watcher.listed, true)) {
+    listed_.push_back(*slot);
+    ++strays_;
+  }
   watcher.fresh = stirred_ = true;
   if (viewer != Session()) hub_.SetEye(viewer, {*slot, watcher.serial});
   return {};
 }
 
 void Interest::Unwatch(ObjectId id) {
-  const Slot* slot = FindPlaced(id);
-  if (slot == nullptr) return;
+  const std::optional<Slot> slot = FindPlaced(id);
+  if (!slot) return;
   hub_.WillChange();
   watchers_[*slot].serial = 0;
   stirred_ = true;
@@ -98,22 +104,51 @@ void Interest::Remove(Slot slot) {
 }
 
 Interest::View Interest::ViewOf(Eye eye) const {
-  if (eye.serial == 0 || eye.slot >= watchers_.size() || watchers_[eye.slot].serial != eye.serial) return {};
+  if (!Sees(eye)) return {};
   const Watcher& watcher = watchers_[eye.slot];
-  return {watcher.seen, watcher.changed + 1 == now_};
+  return {views_[watcher.seen], watcher.changed + 1 == now_};
 }
 
-void Interest::Update() {
+bool Interest::Update() {
+  bool arranged = false;
   if (std::exchange(stirred_, false)) {
-    for (size_t i = 0; i < listed_.size(); ++i) {
-      if (i + 2 < listed_.size()) PrefetchSlots(watchers_[listed_[i + 2]].seen);
-      Look(listed_[i]);
-    }
-    std::erase_if(listed_, [this](Slot slot) { return !watchers_[slot].listed; });
+    LookAll();
+    arranged = Arrange();
   }
   ++now_;
   Fire(leave_hooks, left_);
   Fire(enter_hooks, entered_);
+  return arranged;
+}
+
+void Interest::LookAll() {
+  bool lost_any = false;
+  for (size_t i = 0; i < listed_.size(); ++i) {
+    if (i + 6 < listed_.size()) {
+      PrefetchOne(watchers_[listed_[i + 6]]);
+      cells_.Prefetch(listed_[i + 6]);
+    }
+    if (i + 2 < listed_.size()) PrefetchAll(views_[watchers_[listed_[i + 2]].seen]);
+    Look(listed_[i]);
+    lost_any = lost_any || !watchers_[listed_[i]].listed;
+  }
+  if (lost_any) std::erase_if(listed_, [this](Slot slot) { return !watchers_[slot].listed; });
+}
+
+// It sorts when half of the watchers may have strayed, so each move bears a small, steady share of the cost.
+bool Interest::Arrange() {
+  const bool sorts = 2 * strays_ > listed_.size();
+  if (sorts) {
+    ranked_.clear();
+    for (const Slot slot : listed_) ranked_.push_back(RankOf(slot));
+    std::ranges::sort(ranked_);
+    std::ranges::transform(ranked_, listed_.begin(), [](uint64_t rank) { return static_cast<Slot>(rank); });
+    strays_ = 0;
+  }
+  if (sorts || views_.NeedsPacking()) {
+    views_.Pack(listed_, [this](Slot slot) -> SlotLists::List& { return watchers_[slot].seen; });
+  }
+  return sorts;
 }
 
 void Interest::Look(Slot slot) {
@@ -125,7 +160,7 @@ void Interest::Look(Slot slot) {
   cells_.ForEachNear(from, reach_, [&](const Cells::Cell& cell) { stale = stale || cell.changed == now_; });
   if (!stale) return;
 
-  for (const Slot seen : watcher.seen) in_view_[seen] = 1;
+  for (const Slot seen : views_[watcher.seen]) in_view_[seen] = 1;
   const size_t count = watcher.listed ? GatherInRange(from) : 0;
   if (count > options_.cap) KeepNearest(slot, count);
   SetView(slot, std::span(found_).first(std::min(count, options_.cap)));
@@ -170,10 +205,10 @@ void Interest::SetView(Slot slot, std::span<const Slot> seen) {
   for (const Slot other : seen) {
     if (std::exchange(in_view_[other], 0) == 0) note(!enter_hooks.empty(), entered_, other);
   }
-  for (const Slot other : watcher.seen) {
+  for (const Slot other : views_[watcher.seen]) {
     if (std::exchange(in_view_[other], 0) != 0) note(!leave_hooks.empty(), left_, other);
   }
-  if (watcher.changed == now_) watcher.seen.assign(seen.begin(), seen.end());
+  if (watcher.changed == now_) views_.Assign(watcher.seen, seen);
 }
 
 void Interest::Fire(const std::deque<Grid::Event>& hooks, std::vector<Sighting>& sightings) {
@@ -191,13 +226,15 @@ void Interest::Fire(const std::deque<Grid::Event>& hooks, std::vector<Sighting>&
 }
 
 std::optional<GridPoint> Interest::PositionOf(ObjectId id) const {
-  const Slot* slot = FindPlaced(id);
-  return slot != nullptr ? std::optional(cells_.PositionOf(*slot)) : std::nullopt;
+  const std::optional<Slot> slot = FindPlaced(id);
+  return slot ? std::optional(cells_.PositionOf(*slot)) : std::nullopt;
 }
 
 std::vector<ObjectId> Interest::Seen(ObjectId id) const {
-  const Slot* slot = FindPlaced(id);
-  return slot != nullptr ? NearestFirst(watchers_[*slot].seen, cells_.PositionOf(*slot)) : std::vector<ObjectId>();
+  const std::optional<Slot> slot = FindPlaced(id);
+  if (!slot) return {};
+  const std::span<const Slot> seen = views_[watchers_[*slot].seen];
+  return NearestFirst({seen.begin(), seen.end()}, cells_.PositionOf(*slot));
 }
 
 std::vector<ObjectId> Interest::Near(GridPoint center, float radius) const {

@@ -11,12 +11,6 @@
 
 namespace troupe::replication {
 
-// With many thousands of watchers, their lists have left the cache by the next tick.
-inline void PrefetchSlots(std::span<const Slot> slots) {
-  constexpr size_t kPerLine = 64 / sizeof(Slot);
-  for (size_t i = 0; i < slots.size(); i += kPerLine) __builtin_prefetch(&slots[i]);
-}
-
 // The inside of a Grid: what each watcher sees, in terms of its Hub's slots.
 class Interest {
  public:
@@ -39,7 +33,12 @@ class Interest {
 
   // For the Hub. A removed slot stays in the views, and so must not be used again, until the next Update.
   void Remove(Slot slot);
-  void Update();
+  // True if it has put the watchers in a new order, which the viewers should follow.
+  bool Update();
+  uint64_t RankOf(Eye eye) const { return Sees(eye) ? RankOf(eye.slot) : 0; }
+  void PrefetchWatcher(Eye eye) const {
+    if (eye.slot < watchers_.size()) PrefetchOne(watchers_[eye.slot]);
+  }
   View ViewOf(Eye eye) const;
 
   // Deques, because an event may add another.
@@ -48,7 +47,7 @@ class Interest {
 
  private:
   struct Watcher {
-    std::vector<Slot> seen;
+    SlotLists::List seen;
     uint64_t serial = 0;   // 0 unless it is watching.
     uint64_t changed = 0;  // The Update that last changed `seen`.
     bool listed = false;
@@ -59,7 +58,13 @@ class Interest {
     Slot seen;
   };
 
-  const Slot* FindPlaced(ObjectId id) const;
+  std::optional<Slot> FindPlaced(ObjectId id) const;
+  bool Sees(Eye eye) const {
+    return eye.serial != 0 && eye.slot < watchers_.size() && watchers_[eye.slot].serial == eye.serial;
+  }
+  uint64_t RankOf(Slot slot) const { return uint64_t{cells_.RankOf(cells_.CellOf(slot))} << 32 | slot; }
+  bool Arrange();
+  void LookAll();
   void Look(Slot slot);
   size_t GatherInRange(GridPoint from);
   void KeepNearest(Slot self, size_t count);
@@ -74,7 +79,9 @@ class Interest {
   uint64_t now_ = 1;  // The number of the next Update.
   bool stirred_ = false;
   std::vector<Watcher> watchers_;  // By slot.
-  std::vector<Slot> listed_;
+  std::vector<Slot> listed_;       // Roughly in the order of their cells, so that each looks at what the last one did.
+  size_t strays_ = 0;              // How often a watcher has come or changed its cell since they were put in order.
+  SlotLists views_;
 
   std::vector<uint8_t> in_view_;  // By slot. Set only inside Look.
   std::vector<Slot> found_;

@@ -2,14 +2,22 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 
 namespace troupe {
 class Scene;
-}
+class Session;
+}  // namespace troupe
 
 namespace troupe::replication {
 
+enum class Reach : uint8_t { kLinked, kDropped, kEnded };
+
+// IsOpen and IsDropped, for one look-up.
+Reach ReachOf(Session session);
+// Asks the cache for what ReachOf and Send will read.
+void PrefetchSession(Session session);
 // The current Scene's limits.frame_bytes.
 size_t FrameLimit();
 // Logs the exception that is being handled.

@@ -21,8 +21,8 @@ class Audience {
   static Audience Owner(Session session) { return Audience(session); }
   // Whichever session the user has, so it survives a new login. An empty id matches nobody.
   static Audience Owner(UserId user) { return Audience(std::move(user)); }
-  // Asked inside Flush, for each viewer, when the object was edited, the viewer is new, or after Reconsider. It may
-  // read the collection but not change it. If it throws, that is logged and counts as no.
+  // Asked inside Flush, for each viewer, when the object was edited, the viewer is new or has logged in, or after
+  // Reconsider. It may read the collection but not change it. If it throws, that is logged and counts as no.
   static Audience Rule(std::function<bool(Session)> may_see) { return Audience(std::move(may_see)); }
 
   Audience() = default;
@@ -88,6 +88,7 @@ class Collection {
   template <ProtoMessage T>
   std::vector<Keyed<T>> All() const {
     std::vector<Keyed<T>> all;
+    all.reserve(Count<T>());
     Visit(T::default_instance(), [&all](ObjectKey key, const google::protobuf::Message& value) {
       all.push_back({key, static_cast<const T&>(value)});
     });
@@ -121,6 +122,9 @@ class Collection {
   // Sends each viewer what has changed, as one update. Call it at the end of every tick. With nothing to do it returns
   // at once. Returns how many updates it sent.
   size_t Flush();
+  // Only a hint, for a thread that ticks many small collections in turn: before each one's tick, it has the processor
+  // fetch that collection's memory all at once. A Room does it by itself.
+  void Prefetch() const;
   // For an owner that has no tick. `wake` runs whenever NeedsFlush turns true, and must only arrange a later Flush.
   bool NeedsFlush() const;
   void OnNeedsFlush(std::function<void()> wake);
