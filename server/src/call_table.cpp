@@ -16,7 +16,12 @@ Call::Call(Target target, bool to_session, const google::protobuf::Message& requ
       response_type_(response_type),
       descriptor_(request.GetDescriptor()),
       options_(options),
-      request_(request.SerializeAsString()) {}
+      request_size_(request.ByteSizeLong()) {
+  if (request_size_ > kMostFrameBytes) return;  // It is refused by its size alone.
+  if (request_size_ > short_request_.size()) long_request_ = std::make_unique_for_overwrite<char[]>(request_size_);
+  request.SerializeWithCachedSizesToArray(
+      reinterpret_cast<uint8_t*>(long_request_ ? long_request_.get() : short_request_.data()));
+}
 
 void Call::Start() { CallTable::Start(*this); }
 
@@ -51,9 +56,9 @@ void CallTable::Send(Call& call, SessionState* session) {
       session != nullptr
           ? SendTo(*session, call, wire_id, job)
           : scene_.worker.mail.Send(scene_.Id(), call.target_.scene, scene_.CurrentUser(),
-                                    OutFrame({FrameKind::kRequest, call.request_type_, call.id_}, call.request_),
+                                    OutFrame({FrameKind::kRequest, call.request_type_, call.id_}, call.Encoded()),
                                     scene_.CurrentTrace(), scene_.CurrentChain());
-  std::string().swap(call.request_);
+  call.long_request_.reset();
   if (!sent) return Refuse(call, sent.error());
 
   PendingCall& pending = pending_.Add(call.id_);
@@ -80,7 +85,7 @@ Result<> CallTable::SendTo(SessionState& session, const Call& call, uint32_t wir
   // A client names the server's call that it is serving, so that its request can pass the handler that waits for it.
   const bool nested = session.dialed && job != nullptr && job->answers;
   const FrameKind kind = nested ? FrameKind::kNestedRequest : FrameKind::kRequest;
-  const OutFrame frame({kind, call.request_type_, wire_id, nested ? job->call : 0}, call.request_);
+  const OutFrame frame({kind, call.request_type_, wire_id, nested ? job->call : 0}, call.Encoded());
   if (frame.Size() > scene_.limits.frame_bytes) return TooLarge(frame, scene_.limits.frame_bytes);
   net::Outbox& outbox = scene_.worker.outbox;
   if (IsOnlyHurried(session, call)) outbox.Command(net::RecordKind::kAwaited, session.link, 1);

@@ -5,7 +5,9 @@
 #include <troupe/proto/type_id.h>
 #include <troupe/server/result.h>
 
+#include <array>
 #include <chrono>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -58,15 +60,21 @@ class Call {
   virtual uint32_t OnResponse(std::string_view body) = 0;
   virtual void OnFailure(RpcError error) = 0;
 
+  std::string_view Encoded() const {
+    return {long_request_ ? long_request_.get() : short_request_.data(), request_size_};
+  }
+
   Target target_;
   bool to_session_;
   TypeId request_type_;
   TypeId response_type_;
   const google::protobuf::Descriptor* descriptor_;
-  CallOptions options_;
-  std::string request_;
   CallTable* table_ = nullptr;  // Set while the call is pending.
   uint32_t id_ = 0;
+  CallOptions options_;
+  size_t request_size_;
+  std::unique_ptr<char[]> long_request_;  // Until it is sent. Null if it fits in short_request_.
+  std::array<char, 64> short_request_;
 };
 
 // `Outcome` is Response or Result<Response>.
