@@ -1,10 +1,10 @@
 #include <troupe/flow/callback.h>
-#include <troupe/net/signal_stack.h>
 
 #include <list>
 #include <mutex>
 #include <thread>
 
+#include "curl_multi.h"
 #include "runtime.h"
 #include "transfer.h"
 
@@ -15,10 +15,7 @@ namespace {
 class CurlTransport final : public Transport {
  public:
   explicit CurlTransport(HttpClientConfig config) : config_(std::move(config)) {
-    [[maybe_unused]] static const CURLcode once = curl_global_init(CURL_GLOBAL_DEFAULT);
-    multi_.reset(curl_multi_init());
-    if (!multi_) throw std::runtime_error("cannot start libcurl");
-    curl_multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, static_cast<long>(config_.running_requests));
+    curl_multi_setopt(multi_.Handle(), CURLMOPT_MAXCONNECTS, static_cast<long>(config_.running_requests));
     thread_ = std::jthread([this](std::stop_token stop) { Run(stop); });
   }
 
@@ -56,29 +53,18 @@ class CurlTransport final : public Transport {
     if (count_ >= config_.running_requests) {
       return call.Failure(Code::kResourceExhausted, "it was not sent, as running_requests are under way");
     }
-    queued_.emplace_back(std::move(call), config_, std::move(done), std::move(stop), multi_.get());
+    queued_.emplace_back(std::move(call), config_, std::move(done), std::move(stop), multi_.Handle());
     ++count_;
-    curl_multi_wakeup(multi_.get());
+    multi_.Wake();
     return std::nullopt;
   }
 
-  void Run(std::stop_token stop) {
-    pthread_setname_np(pthread_self(), "fetch");
-    const net::SignalStack signal_stack;
-    sigset_t broken_pipe;  // With CURLOPT_NOSIGNAL, libcurl leaves this to its caller.
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, nullptr);
-
-    const std::stop_callback wake_on_stop(stop, Wake{multi_.get()});
-    while (!stop.stop_requested()) {
+  void Run(const std::stop_token& stop) {
+    multi_.Run("fetch", stop, [this] {
+      ReportFinished();
       StartQueued();
       DropCancelled();
-      int unfinished = 0;
-      curl_multi_perform(multi_.get(), &unfinished);
-      ReportFinished();
-      curl_multi_poll(multi_.get(), nullptr, 0, INT_MAX, nullptr);
-    }
+    });
     while (!running_.empty()) Remove(running_.begin());  // All are cancelled: a live one holds this Transport.
   }
 
@@ -91,7 +77,8 @@ class CurlTransport final : public Transport {
     while (!taken.empty()) {
       const auto added = taken.begin();
       running_.splice(running_.end(), taken, added);
-      if (curl_multi_add_handle(multi_.get(), added->transfer.Handle()) != CURLM_OK) Finish(added, CURLE_FAILED_INIT);
+      if (curl_multi_add_handle(multi_.Handle(), added->transfer.Handle()) != CURLM_OK)
+        Finish(added, CURLE_FAILED_INIT);
     }
   }
 
@@ -102,8 +89,7 @@ class CurlTransport final : public Transport {
   }
 
   void ReportFinished() {
-    int left = 0;
-    while (const CURLMsg* message = curl_multi_info_read(multi_.get(), &left)) {
+    while (const CURLMsg* message = multi_.NextFinished()) {
       const auto handle_of = [](const Running& running) { return running.transfer.Handle(); };
       Finish(std::ranges::find(running_, message->easy_handle, handle_of), message->data.result);
     }
@@ -118,14 +104,14 @@ class CurlTransport final : public Transport {
   }
 
   void Remove(Position running) {
-    curl_multi_remove_handle(multi_.get(), running->transfer.Handle());
+    curl_multi_remove_handle(multi_.Handle(), running->transfer.Handle());
     running_.erase(running);
     const std::scoped_lock lock(mutex_);
     --count_;
   }
 
   const HttpClientConfig config_;
-  std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi_{nullptr, curl_multi_cleanup};
+  net::CurlMulti multi_;
   std::mutex mutex_;
   std::list<Running> queued_;
   size_t count_ = 0;

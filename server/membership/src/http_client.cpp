@@ -1,14 +1,10 @@
-#include <pthread.h>
-#include <troupe/net/signal_stack.h>
-
 #include <algorithm>
-#include <climits>
-#include <csignal>
 #include <list>
 #include <mutex>
 #include <thread>
 #include <utility>
 
+#include "curl_multi.h"
 #include "exchange.h"
 
 namespace troupe::etcd {
@@ -18,9 +14,6 @@ namespace {
 class HttpClient final : public Client {
  public:
   explicit HttpClient(Config config) : config_(std::move(config)) {
-    [[maybe_unused]] static const CURLcode once = curl_global_init(CURL_GLOBAL_DEFAULT);
-    multi_.reset(curl_multi_init());
-    if (!multi_) throw std::runtime_error("cannot start libcurl");
     thread_ = std::jthread([this](std::stop_token stop) { Run(stop); });
   }
 
@@ -46,27 +39,16 @@ class HttpClient final : public Client {
   void Queue(Request request, Callback done) {
     const std::scoped_lock lock(mutex_);
     queued_.push_back({std::move(request), std::move(done)});
-    curl_multi_wakeup(multi_.get());
+    multi_.Wake();
   }
 
   void Run(const std::stop_token& stop) {
-    pthread_setname_np(pthread_self(), "etcd");
-    const net::SignalStack signal_stack;
-    sigset_t broken_pipe;  // With CURLOPT_NOSIGNAL, libcurl leaves this to its caller.
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, nullptr);
-
-    const std::stop_callback wake_on_stop(stop, [this] { curl_multi_wakeup(multi_.get()); });
-    while (!stop.stop_requested()) {
-      int unfinished = 0;
-      curl_multi_perform(multi_.get(), &unfinished);
+    multi_.Run("etcd", stop, [this] {
       ReportChanges();
       ReportFinished();
       TakeQueued();
       SendWaiting();
-      curl_multi_poll(multi_.get(), nullptr, 0, INT_MAX, nullptr);
-    }
+    });
     while (!jobs_.empty()) Remove(jobs_.begin());
   }
 
@@ -98,7 +80,7 @@ class HttpClient final : public Client {
     job.endpoint = endpoint_;
     job.token = token_;
     job.exchange = std::make_unique<Exchange>(config_, config_.endpoints[endpoint_], job.request, token_);
-    if (curl_multi_add_handle(multi_.get(), job.exchange->Handle()) != CURLM_OK) throw std::bad_alloc();
+    if (curl_multi_add_handle(multi_.Handle(), job.exchange->Handle()) != CURLM_OK) throw std::bad_alloc();
   }
 
   void ReportChanges() {
@@ -111,8 +93,7 @@ class HttpClient final : public Client {
   }
 
   void ReportFinished() {
-    int left = 0;
-    while (const CURLMsg* message = curl_multi_info_read(multi_.get(), &left)) {
+    while (const CURLMsg* message = multi_.NextFinished()) {
       const auto handle_of = [](const Job& job) { return job.exchange ? job.exchange->Handle() : nullptr; };
       const auto job = std::ranges::find(jobs_, message->easy_handle, handle_of);
       Finish(job, job->exchange->Outcome(message->data.result));
@@ -153,7 +134,7 @@ class HttpClient final : public Client {
   }
 
   void Recall(Job& job) {
-    if (job.exchange) curl_multi_remove_handle(multi_.get(), job.exchange->Handle());
+    if (job.exchange) curl_multi_remove_handle(multi_.Handle(), job.exchange->Handle());
     job.exchange.reset();
   }
 
@@ -163,7 +144,7 @@ class HttpClient final : public Client {
   }
 
   const Config config_;
-  std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi_{nullptr, curl_multi_cleanup};
+  net::CurlMulti multi_;
   std::mutex mutex_;
   std::list<Job> queued_;
 
