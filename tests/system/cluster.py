@@ -1,13 +1,16 @@
 """The MMO sample as two gates and two zone nodes, on a real etcd and PostgreSQL with 1,000 bots, keeps its promises as
-nodes are killed, paused, cut off and restarted. Name scenarios to run only those."""
+nodes are killed, paused, cut off and restarted. Name scenarios to run only those. With --previous DIR, `rolling`
+starts on the mmo-server of an earlier build in DIR, and rolls to this one."""
 # apt: etcd-server postgresql libgtest-dev libgmock-dev libbenchmark-dev librapidcheck-dev
 
+import argparse
 import collections
 import random
-import sys
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from harness.admin import Metrics
 from harness.nodes import LEASE, LINK_TIMEOUT, SLACK, Nodes
@@ -36,7 +39,7 @@ def killed() -> None:
             require(player.belongings() == belongings, "the player came back with other belongings")
             seconds = time.monotonic() - began
             print(f"  The player was back {seconds:.1f} s after {victim.name} was killed.")
-            require(seconds <= LEASE + SLACK, "that is longer than the lease")
+            require(seconds <= LEASE, "that is longer than the lease")
             realm.wait_for_play()
         realm.check_books()
 
@@ -52,7 +55,7 @@ def paused() -> None:
             player.step()
         sleeper.pause()
         wait_until(lambda: all(realm.records()[player.name][0] not in (0, sleeper.id) for player in players),
-                   "the paused node's players have another owner", LEASE + SLACK)
+                   "the paused node's players have another owner", LEASE)
         realm.wait_for_play(zones=[node for node in realm.running("zones") if node is not sleeper])
         for player in players:
             player.offer("sword")
@@ -189,10 +192,12 @@ def database() -> None:
         realm.check_books()
 
 
-def rolling() -> None:
+def rolling(previous: Path | None = None) -> None:
     """Draining and restarting every node in turn loses no deal, and a zone node's restart disconnects nobody."""
     with Realm() as realm:
+        realm.program = (previous or BIN) / "mmo-server"
         realm.open(*ALL)
+        realm.program = BIN / "mmo-server"
         for node in realm.running():
             connections, is_gate = realm.arrivals_and_departures(), node.name.startswith("gate")
             players = node.metric("connections") + [owner for owner, _ in realm.records().values()].count(node.id)
@@ -201,6 +206,9 @@ def rolling() -> None:
             realm.add(node.name, "gate" if is_gate else "zone-*", at=node.address if is_gate else None)
             realm.settle(SLACK)
             realm.wait_for_play(SLACK)
+            builds = {member["build"] for member in realm.all[-1].members()}
+            mixed = previous is not None and len(realm.all) < 2 * len(ALL)
+            require(len(builds) == (2 if mixed else 1), f"the cluster runs the builds {sorted(builds)}")
             require(is_gate or realm.arrivals_and_departures() == connections, "clients were disconnected")
         require(realm.at_gates("connections") == BOTS, "bots went missing")
         report = realm.stop_bots()
@@ -268,7 +276,7 @@ def rooms() -> None:
         sleeper, other = hosts if leaders() == [hosts[0].id] else hosts[::-1]
         kept = other.metric("rooms")
         sleeper.pause()
-        wait_until(lambda: leaders() == [other.id], "the matchmaker has failed over", LEASE + SLACK)
+        wait_until(lambda: leaders() == [other.id], "the matchmaker has failed over", LEASE)
         require(not fill() & first, "a new room has an old one's id")
         sleeper.expect_expulsion()
         listed = nodes.enter_context(Client(gates[1].address)).request("troupe.rooms.ListRooms", {1: b"cards"})
@@ -276,14 +284,23 @@ def rooms() -> None:
 
 
 def main() -> None:
-    scenarios = {scenario.__name__: scenario for scenario in
-                 (killed, paused, discarded, reborn, addresses, etcd, database, rolling, rooms, costs)}
-    require(set(sys.argv[1:]) <= set(scenarios), f"the scenarios are {', '.join(scenarios)}")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="SCENARIO")
+    parser.add_argument("--previous", type=Path, metavar="DIR")
+    options = parser.parse_args()
+    every: tuple[Callable[[], None], ...] = (
+        killed, paused, discarded, reborn, addresses, etcd, database, rolling, rooms, costs)
+    scenarios = {scenario.__name__: scenario for scenario in every}
+    require(not options.previous or (options.previous / "mmo-server").is_file(), "--previous holds no mmo-server")
+    require(set(options.names) <= set(scenarios), f"the scenarios are {', '.join(scenarios)}")
     build_tests("mmo-server", "mmo-bots", "mmo-audit", "card-tables")
-    for name in sys.argv[1:] or scenarios:
+    for name in options.names or scenarios:
         print(f"\n{name}: {' '.join(str(scenarios[name].__doc__).split())}", flush=True)
         began = time.monotonic()
-        scenarios[name]()
+        if name == "rolling":
+            rolling(options.previous)
+        else:
+            scenarios[name]()
         print(f"  That took {time.monotonic() - began:.0f} s.", flush=True)
     print("PASSED")
 

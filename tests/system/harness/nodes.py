@@ -13,7 +13,7 @@ from .relay import Relay
 
 LEASE = 10  # These two are the defaults, in seconds.
 LINK_TIMEOUT = 5
-SLACK = 2.5  # For etcd to notice an expiry, for retries, and for a busy machine.
+SLACK = 2.5  # For retries and for a busy machine, in waits that measure no promise.
 
 
 class Node(Process):
@@ -68,8 +68,8 @@ class Nodes(contextlib.ExitStack):
         super().__init__()
         self.etcd = self.enter_context(Etcd())
         self.all: list[Node] = []  # The dead too.
-        self._command: tuple[str | Path, ...] = (
-            program, *flags, *ANY_ADMIN_PORT, f"--cluster.secrets={secrets.token_hex(32)}")
+        self.program = program  # For the nodes that are added from now on.
+        self._flags = (*flags, *ANY_ADMIN_PORT, f"--cluster.secrets={secrets.token_hex(32)}")
 
     def __exit__(self, *failure: Any) -> bool:
         for node in self.all if failure[0] else ():
@@ -80,7 +80,7 @@ class Nodes(contextlib.ExitStack):
         """It binds an address that no node has had, unless `at` gives one with a port for clients."""
         host, port = at or (f"127.0.1.{len(self.all) + 1}", 0)
         self.all.append(self.enter_context(Node(
-            name, *self._command, f"--cluster.etcd={etcd or self.etcd.url}", f"--cluster.listen={host}:0",
+            name, self.program, *self._flags, f"--cluster.etcd={etcd or self.etcd.url}", f"--cluster.listen={host}:0",
             f"--listen=tcp://{host}:{port}", *(f"--cluster.scenes={scene}" for scene in scenes.split()), *flags)))
         return self.all[-1]
 
