@@ -23,8 +23,11 @@ Hub::Hub(Platform& platform, Lobby& lobby, const Limits& share, const TransportC
       thread_(platform.StartNetThread("net-" + std::to_string(index), *this)),
       own_thread_(thread_.get()) {}
 
+// An actor that shares this thread cannot wait, and need not: a step comes before it reads again.
 void Hub::Post(Batch batch) {
-  while (inbox_bytes_ > limits.outbound_total_bytes) own_thread_->LetCatchUp();
+  while (inbox_bytes_ > limits.outbound_total_bytes) {
+    if (!own_thread_->LetCatchUp()) break;
+  }
   inbox_bytes_ += batch.Size();
   {
     const std::scoped_lock lock(mutex_);

@@ -35,6 +35,8 @@ std::unique_ptr<Listener> Network::Listen(const Url& url) {
   return platform_.Listen(url, threads);
 }
 
+std::unique_ptr<NetThread> Network::ShareThread(NetActor& actor) { return hubs_.back()->OwnThread().Share(actor); }
+
 void Network::SetGates(std::vector<std::shared_ptr<Sink>> gates) { lobby_->SetGates(std::move(gates)); }
 
 void Network::RemoveGate(const Sink& gate) { lobby_->ForgetGate(gate); }

@@ -37,6 +37,8 @@ class Remote : public net::Sink {
   // Whether it has lost touch with etcd and with every other node, which may then have taken it for dead.
   virtual bool Adrift() = 0;
 
+  // False while the link to that node is lost.
+  virtual bool Reaches(NodeId node) = 0;
   // For a Scene of another node. Null if that node is gone.
   virtual std::shared_ptr<MailSink> SinkFor(SceneId scene) = 0;
   // An id for the Outbox that leads to a client of another node's gate, until it is given kRelease or the link is lost.

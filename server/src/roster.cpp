@@ -85,17 +85,6 @@ Roster::Members Roster::Group(std::string_view group) {
   return roll.members = members;
 }
 
-Listing Roster::FindRemote(std::string_view name) {
-  const Members members = Group(name);
-  const std::scoped_lock lock(mutex_);
-  const Listing* best = nullptr;
-  for (const Listing& member : *members) {
-    if (!member.is_name || !remote_.contains({member.scene, member.group})) continue;
-    if (best == nullptr || (best->draining && !member.draining)) best = &member;
-  }
-  return best != nullptr ? *best : Listing{};
-}
-
 bool Roster::IsDraining(NodeId node) {
   if (!any_node_draining_) return false;
   const std::scoped_lock lock(mutex_);

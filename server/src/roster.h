@@ -42,8 +42,6 @@ class Roster {
   std::vector<Listing> Own();
   // By id. Never null.
   Members Group(std::string_view group);
-  // The Scene of that name on another node, one that is not draining if there is any. Its id is 0 if there is none.
-  Listing FindRemote(std::string_view name);
   // Of another node, until it leaves the cluster. It takes no lock unless some node is draining.
   bool IsDraining(NodeId node);
 

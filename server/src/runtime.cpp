@@ -141,9 +141,23 @@ Address Runtime::Find(std::string_view name) {
     const std::scoped_lock lock(mutex_);
     if (const auto found = names_.find(name); found != names_.end()) own = found->second;
   }
-  if (own != 0 && !drain.Begun()) return Address(own);
-  const Listing other = roster.FindRemote(name);
-  return Address(other.scene == 0 || (other.draining && own != 0) ? own : other.scene);
+  if (!remote || (own != 0 && !drain.Begun())) return Address(own);
+  // The less the better: whether it is out of reach, and then whether it is draining.
+  std::pair best_rank(own == 0, true);
+  SceneId best = own;
+  const Roster::Members members = roster.Group(name);
+  for (const Listing& member : *members) {
+    if (!member.is_name || NodeOf(member.scene) == remote->self) continue;
+    const std::pair rank(!Reaches(member.scene), member.draining);
+    if (best != 0 && rank >= best_rank) continue;
+    best = member.scene;
+    best_rank = rank;
+  }
+  return Address(best);
+}
+
+bool Runtime::Reaches(SceneId scene) const {
+  return !remote || NodeOf(scene) == remote->self || remote->Reaches(NodeOf(scene));
 }
 
 void Runtime::Forget(const Mailbox& scene) {

@@ -44,6 +44,8 @@ class Runtime {
   // False once the Scene has been asked to close.
   bool HasName(const Mailbox& scene);
   Address Find(std::string_view name);
+  // False while the link to that Scene's node is lost.
+  bool Reaches(SceneId scene) const;
   void Forget(const Mailbox& scene);
 
   // Before any Scene is added.

@@ -52,8 +52,12 @@ Address SceneGroup::ByKey(std::string_view key) const { return PickByKey(Open(),
 Address SceneGroup::LeastLoaded() const {
   const kernel::Roster::Members members = scene_->runtime.roster.Group(name_);
   const Listing* least = nullptr;
+  std::pair<bool, uint64_t> least_rank;
   for (const Listing& member : *members) {
-    if (!member.draining && (least == nullptr || *member.load < *least->load)) least = &member;
+    const std::pair rank(!scene_->runtime.Reaches(member.scene), member.load->load());
+    if (member.draining || (least != nullptr && rank >= least_rank)) continue;
+    least = &member;
+    least_rank = rank;
   }
   if (least == nullptr) return {};
   ++*least->load;

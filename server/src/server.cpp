@@ -204,6 +204,8 @@ void Server::RequestStop() {
   if (kernel::Worker* host = state_->host) host->Wake();
 }
 
+bool Server::StopRequested() const { return state_->stop_requested; }
+
 int Server::Stop() {
   State& state = *state_;
   if (state.status || !state.runtime) return state.status.value_or(0);

@@ -1,6 +1,7 @@
 // The bytes of a link, and links over real sockets with a real etcd.
 #include <troupe/cluster/link.pb.h>
 
+#include <future>
 #include <random>
 
 #include "mesh.h"
@@ -152,13 +153,51 @@ struct NoEvents final : cluster::MeshEvents {
 TEST(StoppedLinks, RefuseASenderThatOutlivesThem) {
   Simulation simulation;
   NoEvents events;
-  cluster::Mesh mesh(simulation, {.self = 1, .timeout = 5s}, events);
+  net::Network network(simulation, {}, {}, 1, [] {});
+  cluster::Mesh mesh(simulation, network, {.self = 1, .timeout = 5s}, events);
   const std::shared_ptr<cluster::Peer> peer = mesh.peers.Find(2);
   simulation.RunFor(10ms);
   EXPECT_EQ(peer->reach.load(), cluster::Reach::kConnecting);
   mesh.Stop();
   EXPECT_EQ(peer->reach.load(), cluster::Reach::kDown);
   mesh.LetCatchUp();  // Its thread has been destroyed.
+}
+
+// Hands its host's thread more than that thread's budget, twice in one step.
+struct Flooder final : net::NetActor {
+  Instant Step() override {
+    if (std::exchange(flooded, true)) return kNever;
+    for (int post = 0; post < 2; ++post) {
+      net::Batch batch;
+      batch.Add(net::RecordKind::kFrames, 0, 0, std::string(2 * limits.outbound_total_bytes, 'x'));
+      network.Post(0, std::move(batch));
+    }
+    std::array<char, 16> name{};
+    pthread_getname_np(pthread_self(), name.data(), name.size());
+    thread_name.set_value(name.data());
+    return kNever;
+  }
+  void OnAccepted(std::unique_ptr<net::Link> /*link*/) override {}
+  void OnStop() override { stopped = true; }
+  const Limits& OwnLimits() const override { return limits; }
+  const TransportConfig& Transport() const override { return transport; }
+
+  const Limits limits{.outbound_total_bytes = 1024};
+  const TransportConfig transport;
+  net::Network network{net::SystemPlatform(), limits, transport, 1, [] {}};
+  std::promise<std::string> thread_name;
+  bool flooded = false;
+  bool stopped = false;
+};
+
+TEST(SharedThread, RunsAnActorOnANetworkThreadAndNeverWaitsForItself) {
+  Flooder flooder;
+  std::future<std::string> name = flooder.thread_name.get_future();
+  std::unique_ptr<net::NetThread> thread = flooder.network.ShareThread(flooder);
+  thread->Wake();
+  EXPECT_EQ(name.get(), "net-0");
+  thread.reset();
+  EXPECT_TRUE(flooder.stopped);
 }
 
 const std::string kSecret(32, 's');

@@ -155,7 +155,7 @@ TEST(Logins, AUserWhoseGateIsKilledPlaysElsewhereWithinTheLease) {  // N1
     EXPECT_LT(simulation.Elapsed() - killed, 1100ms);
     Player fresh(simulation, gates.two.Url(), "ann");
     EXPECT_EQ(fresh.Go("east"), Code::kOk);
-    EXPECT_LT(simulation.Elapsed() - killed, 10600ms);
+    EXPECT_LT(simulation.Elapsed() - killed, 9s);
   });
 }
 
@@ -286,6 +286,18 @@ TEST(Drain, AGateSendsItsClientsToAnotherWhereTheyKeepTheirBindings) {
     EXPECT_TRUE(gates.cluster.RunUntil([&] { return !gates.one.Running(); }, 1s));
     EXPECT_EQ(late.Go("west"), Code::kOk);
   });
+}
+
+TEST(Drain, AGateWaitsOutALostLinkToTheOtherGate) {
+  Simulation simulation;
+  Gates gates(simulation);
+  Player ann(simulation, gates.one.Url(), "ann");
+  gates.one.machine().Partition(gates.two.machine());
+  simulation.RunFor(6s);
+  gates.one.server().RequestDrain();
+  gates.cluster.RunFor(2s);
+  simulation.HealAll();
+  EXPECT_EQ(RedirectTarget(ann.Closed(), gates.one.Url()), gates.two.Url());
 }
 
 TEST(Drain, TheLastGateDoesNotWaitForAnother) {

@@ -266,6 +266,55 @@ TEST(Groups, LeastLoadedFollowsOtherNodesLoadsAndSpreadsABurst) {
   EXPECT_EQ(realm.In(realm.cluster.nodes()[0], "gate", picks_of_west), 8);
 }
 
+TEST(Groups, ASceneBehindALostLinkIsChosenLast) {
+  for (const int lost : {1, 2}) {
+    Simulation simulation;
+    Realm realm(simulation);
+    SimNode& gate = realm.cluster.Add("a", {"gate"});
+    for (const char* name : {"b", "c"}) realm.cluster.Add(name, {"east"});
+    realm.cluster.Settle();
+    std::deque<SimNode>& nodes = realm.cluster.nodes();
+    gate.machine().Partition(nodes[lost].machine());
+    simulation.RunFor(6s);
+    const Address linked = nodes[3 - lost].server().Find("east");
+    EXPECT_EQ(gate.server().Find("east"), linked);
+    for (int pick = 0; pick < 2; ++pick) {
+      EXPECT_EQ(realm.In(gate, "gate", [](Scene& scene) { return scene.Scenes("zones").LeastLoaded(); }), linked);
+    }
+    nodes[3 - lost].Crash();
+    simulation.RunFor(1s);
+    EXPECT_EQ(realm.Ask(gate, "east"), "UNAVAILABLE");
+  }
+}
+
+TEST(Nodes, OneThatWaitsForEtcdStopsWhenAsked) {
+  Simulation simulation;
+  SimCluster cluster(
+      simulation, [](Server& server, SimMachine& machine) { machine.After(1s, [&server] { server.RequestStop(); }); });
+  cluster.etcd().Stop();
+  EXPECT_THAT([&] { cluster.Add("a"); }, ::testing::ThrowsMessage<StartupError>(::testing::HasSubstr("asked to stop")));
+  EXPECT_LT(simulation.Elapsed(), 3s);
+}
+
+TEST(ExactlyOne, MovesOnFromANodeThatCannotSetItUp) {
+  ForEachSeed(5, [](Simulation& simulation) {
+    simulation.ExpectError("out of order");
+    Realm realm(simulation);
+    realm.more = [&](Scene& scene) {
+      if (scene.Name() == "matchmaker" && !realm.matchmakers.contains("b")) {
+        realm.seen.emplace_back("tried");
+        throw std::runtime_error("out of order");
+      }
+    };
+    SimNode& broken = realm.cluster.Add("a", {"gate", "matchmaker"});
+    simulation.RunFor(10s);
+    EXPECT_GE(realm.seen.size(), 3);  // With no other node, it keeps trying.
+    realm.cluster.Add("b", {"matchmaker"});
+    simulation.RunFor(2s);
+    EXPECT_EQ(realm.Ask(broken, "matchmaker"), "b");
+  });
+}
+
 struct Trio : Realm {
   explicit Trio(Simulation& simulation) : Realm(simulation) {
     for (const char* name : {"a", "b", "c"}) cluster.Add(name, {"gate", "matchmaker"});
@@ -292,7 +341,7 @@ TEST(ExactlyOne, FailsOverWithinTheLeaseAndAtOnceAfterADrain) {
     Trio trio(simulation);
     trio.ExpectAllReachTheLeader();
     trio.Leader().Crash();
-    EXPECT_TRUE(trio.cluster.RunUntil([&] { return !trio.matchmakers.empty(); }, 11s));
+    EXPECT_TRUE(trio.cluster.RunUntil([&] { return !trio.matchmakers.empty(); }, 9s));
     trio.cluster.Settle();
     trio.ExpectAllReachTheLeader();
 

@@ -143,6 +143,9 @@ TEST_P(Contract, ALeaseEndsNoSoonerThanItsTimeAfterARenewalAndTakesItsKeysTogeth
   const Reply renewed = etcd->Ask(&Client::KeepAlive, lease);
   EXPECT_EQ(renewed.ttl, 2s);
   EXPECT_EQ(renewed.lease, lease);
+  EXPECT_EQ(renewed.revision, at);
+  EXPECT_NE(renewed.cluster, 0U);
+  EXPECT_EQ(renewed.cluster, granted.cluster);
 
   EXPECT_THAT(etcd->changes.Next().entries, ::testing::UnorderedElementsAre(Entry{.key = "/a", .modified = at + 1},
                                                                             Entry{.key = "/b", .modified = at + 1}));

@@ -113,10 +113,47 @@ TEST_F(Pair, ResigningOrLeavingHandsOnAtOnceInALaterTerm) {
   EXPECT_THAT(a.Sees(), ElementsAre(9));
 }
 
-TEST_F(Pair, N1ACrashedNodeIsReplacedWhenItsLeaseEnds) {
-  a.machine.Crash();
-  ASSERT_TRUE(sim.RunUntil([&] { return b.elected; }, kLease + 600ms));
-  EXPECT_THAT(b.Sees(), ElementsAre(5));
+TEST(Membership, N1ACrashedNodeIsGoneWithOverASecondOfTheLeaseToSpare) {
+  ForEachSeed(20, [](Simulation& sim) {
+    const std::chrono::milliseconds lease(sim.Between(4000, 12000));
+    SimEtcd etcd(sim);
+    const Node survivor(sim, etcd, 1);
+    const Node victim(sim, etcd, 2, {.lease = lease});
+    sim.RunFor(sim.Between(1s, kLease));
+    victim.machine.Crash();
+    EXPECT_TRUE(sim.RunUntil([&] { return survivor.gone.contains(2); }, lease - 1400ms));
+  });
+}
+
+TEST_F(Pair, ALeaseThatEtcdCannotKeepToIsRefused) {
+  EXPECT_THROW(Node(sim, etcd, 1, {.lease = 3s}), std::invalid_argument);
+  etcd.SetFaults({.least_ttl = 9s});
+  EXPECT_THAT([&] { Node(sim, etcd, 2); }, ThrowsMessage<std::runtime_error>(HasSubstr("11s or more")));
+  EXPECT_THAT(Node(sim, etcd, 3, {.lease = 11s}).Sees(), ElementsAre(9, 5, 3));
+}
+
+TEST_F(Pair, NodesAreOutOnceEtcdIsRestoredToAnEarlierRevision) {
+  const auto restore = etcd.Snapshot();
+  a.membership.Resign(kSeat);
+  sim.RunUntil([&] { return b.elected; });
+  b.machine.Partition(etcd.machine());  // It does not even hear its watch end.
+  etcd.Stop();
+  restore(false);
+  etcd.Start();
+  sim.HealAll();
+  sim.RunFor(1s);
+  EXPECT_THAT(a.standings, ElementsAre(Standing::kMember, Standing::kExpelled));
+  EXPECT_THAT(b.standings, ElementsAre(Standing::kMember, Standing::kExpelled));
+  EXPECT_THAT(Node(sim, etcd, 3).Sees(), ElementsAre(3));
+}
+
+TEST_F(Pair, NodesAreOutOnceAnotherEtcdClusterAnswers) {
+  etcd.Stop();
+  etcd.Snapshot()(true);
+  etcd.Start();
+  sim.RunFor(1s);
+  EXPECT_THAT(a.standings, ElementsAre(Standing::kMember, Standing::kExpelled));
+  EXPECT_FALSE(a.elected || b.elected);
 }
 
 TEST_F(Pair, N2ANodePausedPastItsLeaseLeadsNothingEvenBeforeItHearsSo) {
@@ -133,7 +170,7 @@ TEST_F(Pair, N2ANodePausedPastItsLeaseLeadsNothingEvenBeforeItHearsSo) {
 TEST_F(Pair, ALeaderCutOffFromEtcdIsDeposedBeforeItsSuccessorIsElected) {
   a.machine.Partition(etcd.machine());
   sim.RunUntil([&] { return !a.elected; });
-  EXPECT_FALSE(sim.RunUntil([&] { return b.elected; }, 900ms));
+  EXPECT_FALSE(sim.RunUntil([&] { return b.elected; }, 750ms));
   EXPECT_TRUE(sim.RunUntil([&] { return b.elected; }, 1s));
 }
 

@@ -14,8 +14,9 @@
 
 namespace troupe::net {
 
-// A network thread: it runs an io_context, and steps its actor after whatever that did.
-class AsioThread final : public NetThread, private ReadySet::Member {
+// A network thread: it runs an io_context, and steps its actor after whatever that did. A guest, made by Share, has
+// an actor of its own and everything else in common with its host.
+class AsioThread final : public NetThread {
  public:
   // A transport's state for the whole thread. It is destroyed on the thread, after the last link.
   class Hook {
@@ -26,26 +27,28 @@ class AsioThread final : public NetThread, private ReadySet::Member {
   };
 
   AsioThread(const std::string& name, NetActor& actor);
+  AsioThread(AsioThread& host, NetActor& guest);
   ~AsioThread() override;
 
   void Wake() override;
   std::unique_ptr<Dialing> Dial(const Url& url, const std::string& source, OnDialed done) override;
-  void LetCatchUp() override;
+  bool LetCatchUp() override;
+  std::unique_ptr<NetThread> Share(NetActor& actor) override { return std::make_unique<AsioThread>(*this, actor); }
 
   // From any thread: runs `task` on this one. A step follows it.
   void Post(auto task) {
-    boost::asio::post(io_, std::move(task));
+    boost::asio::post(Io(), std::move(task));
     Wake();
   }
   // From another thread: the same, and waits for it. What `task` throws is thrown here.
   void Call(const std::function<void()>& task);
 
   // Only this thread may start operations on it, or post to it.
-  boost::asio::io_context& Io() { return io_; }
-  ReadySet& Ready() { return ready_; }
+  boost::asio::io_context& Io() { return loop_->io; }
+  ReadySet& Ready() { return loop_->ready; }
   NetActor& OwnActor() { return actor_; }
   // Shared by the thread's links, so that an idle one holds no buffer.
-  std::span<char> ReadBuffer() { return {read_buffer_->data(), read_buffer_->size()}; }
+  std::span<char> ReadBuffer() { return *loop_->read_buffer; }
 
   // The thread's one T, a Hook that is made from this object at the first use. On this thread, and not in AfterStep.
   template <class T>
@@ -59,19 +62,28 @@ class AsioThread final : public NetThread, private ReadySet::Member {
  private:
   using Buffer = std::array<char, size_t{128} << 10>;
 
+  struct Loop final : ReadySet::Member {
+    void OnReady(uint32_t /*events*/) override {}
+
+    boost::asio::io_context io{1};
+    ReadySet ready{io};
+    Alarm alarm{ready};
+    std::unique_ptr<Buffer> read_buffer = std::make_unique_for_overwrite<Buffer>();
+    std::vector<AsioThread*> guests;
+    int wake_descriptor = -1;
+    SleepState state;
+    std::atomic<bool> stop = false;
+  };
+
   void Run();
-  void OnReady(uint32_t /*events*/) override {}
+  Instant StepActors();
+  Instant RunHooks();
 
   NetActor& actor_;
-  boost::asio::io_context io_{1};
-  ReadySet ready_{io_};
-  Alarm alarm_{ready_};
-  std::unique_ptr<Buffer> read_buffer_ = std::make_unique_for_overwrite<Buffer>();
+  const std::shared_ptr<Loop> loop_;
   std::vector<std::unique_ptr<Hook>> hooks_;
-  int wake_descriptor_;
-  SleepState state_;
-  std::atomic<bool> stop_ = false;
-  std::thread thread_;
+  std::atomic<bool> joined_;  // Whether its actor is stepped. A guest's is once it has been woken.
+  std::thread thread_;        // A guest has none.
 };
 
 }  // namespace troupe::net

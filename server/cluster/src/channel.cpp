@@ -11,8 +11,8 @@ void Drop(net::Bytes& bytes, size_t count) {
 
 }  // namespace
 
-Channel::Channel(std::unique_ptr<net::Link> link, Instant now, OnPacket on_packet)
-    : on_packet_(std::move(on_packet)), last_heard_(now), link_(std::move(link)) {
+Channel::Channel(std::unique_ptr<net::Link> link, Instant now, std::atomic<bool>& stirred, OnPacket on_packet)
+    : stirred_(stirred), on_packet_(std::move(on_packet)), last_heard_(now), link_(std::move(link)) {
   link_->Start(*this);
 }
 
@@ -34,7 +34,18 @@ Instant Channel::LastHeard(Instant now) {
   return last_heard_;
 }
 
+void Channel::OnWritable() {
+  stirred_ = true;
+  blocked_ = false;
+}
+
+void Channel::OnEnd(bool /*clean*/) {
+  stirred_ = true;
+  Fail("the other side closed it");
+}
+
 void Channel::OnBytes(std::string_view bytes) {
+  stirred_ = true;
   if (!failure_.empty()) return;
   heard_ = true;
   if (in_.Empty()) return in_.Append(bytes.substr(Take(bytes)));

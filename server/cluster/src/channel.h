@@ -4,6 +4,7 @@
 #include <troupe/net/time.h>
 #include <troupe/server/call.h>
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
@@ -17,7 +18,8 @@ class Channel final : private net::LinkEvents {
  public:
   using OnPacket = std::function<void(Channel&, const Packet&)>;
 
-  Channel(std::unique_ptr<net::Link> link, Instant now, OnPacket on_packet);
+  // Each event of the link sets `stirred`.
+  Channel(std::unique_ptr<net::Link> link, Instant now, std::atomic<bool>& stirred, OnPacket on_packet);
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel() = default;
@@ -40,11 +42,12 @@ class Channel final : private net::LinkEvents {
  private:
   void OnBytes(std::string_view bytes) override;
   void OnUnreliable(std::string_view /*frame*/) override {}
-  void OnWritable() override { blocked_ = false; }
-  void OnEnd(bool /*clean*/) override { Fail("the other side closed it"); }
+  void OnWritable() override;
+  void OnEnd(bool clean) override;
   // Returns how many bytes were whole packets.
   size_t Take(std::string_view bytes);
 
+  std::atomic<bool>& stirred_;
   OnPacket on_packet_;
   net::Bytes in_;
   std::string failure_;

@@ -65,7 +65,8 @@ class Joiner final : public Cluster, public Extension {
     settings.Add("cluster.etcd_password", etcd.password, "Its password").Secret();
     settings.Add("cluster.etcd_timeout", etcd.timeout, "Time for one request to etcd");
     settings.Add("cluster.prefix", membership.prefix, "What this game's keys in etcd begin with");
-    settings.Add("cluster.lease", membership.lease, "Time before a node that does not reach etcd is taken for dead");
+    settings.Add("cluster.lease", membership.lease,
+                 "The longest time until others take over from a node that has died");
     settings.Add("cluster.join_timeout", membership.join_timeout, "Time to reach etcd at start-up");
   }
 

@@ -5,12 +5,12 @@
 
 namespace troupe::cluster {
 
-Mesh::Mesh(net::Platform& platform, MeshConfig config, MeshEvents& events)
+Mesh::Mesh(net::Platform& platform, net::Network& network, MeshConfig config, MeshEvents& events)
     : platform_(platform),
       config_(std::move(config)),
       events_(events),
       transport_{.shared_secrets = config_.secrets},
-      thread_(platform.StartNetThread("links", *this)),
+      thread_(network.ShareThread(*this)),
       own_thread_(thread_.get()) {}
 
 net::Url Mesh::Listen(const net::Url& url) {
@@ -35,6 +35,7 @@ void Mesh::Post(UniqueFunction<void()> task) {
   const std::scoped_lock lock(mutex_);
   if (stopped_) return;
   inbox_.push_back(std::move(task));
+  stirred_ = true;
   own_thread_->Wake();
 }
 
@@ -52,6 +53,8 @@ void Mesh::OnStop() {
 }
 
 Instant Mesh::Step() {
+  if (!stirred_ && platform_.Now() < due_) return due_;
+  stirred_ = false;
   {
     const std::scoped_lock lock(mutex_);
     std::swap(inbox_, taken_);
@@ -64,7 +67,7 @@ Instant Mesh::Step() {
   Instant next = kNever;
   for (auto& [node, neighbour] : neighbours_) next = std::min(next, Tend(node, neighbour, now));
   next = std::min(next, events_.OnStep(now));
-  return std::min(next, Write(now));
+  return due_ = std::min(next, Write(now));
 }
 
 void Mesh::CloseFailed(Instant now) {

@@ -3,7 +3,7 @@
 #include <troupe/cluster/link.pb.h>
 #include <troupe/flow/unique_function.h>
 #include <troupe/net/counter.h>
-#include <troupe/net/platform.h>
+#include <troupe/net/network.h>
 
 #include <list>
 #include <map>
@@ -43,7 +43,8 @@ class MeshEvents {
   ~MeshEvents() = default;
 };
 
-// A network thread that keeps one link to every other node. Of each pair, the node that joined later dials.
+// Keeps one link to every other node. Of each pair, the node that joined later dials. The links' thread is one of the
+// Network's, which also serves clients, so nothing here may block.
 class Mesh final : public net::NetActor {
  public:
   struct Member {
@@ -52,7 +53,7 @@ class Mesh final : public net::NetActor {
     bool dial = false;
   };
 
-  Mesh(net::Platform& platform, MeshConfig config, MeshEvents& events);
+  Mesh(net::Platform& platform, net::Network& network, MeshConfig config, MeshEvents& events);
   Mesh(const Mesh&) = delete;
   Mesh& operator=(const Mesh&) = delete;
   ~Mesh() { Stop(); }
@@ -129,6 +130,8 @@ class Mesh final : public net::NetActor {
   std::shared_mutex catching_up_;  // Shared by those in LetCatchUp, which uses the thread without mutex_.
   bool stopped_ = false;           // Set under both.
 
+  std::atomic<bool> stirred_ = false;  // Whether anything has happened since the last step. Most are for clients alone.
+  Instant due_ = kNever;
   std::vector<UniqueFunction<void()>> taken_;
   std::map<Node, Neighbour> neighbours_;
   std::list<Channel> channels_;  // Oldest first.
@@ -137,7 +140,7 @@ class Mesh final : public net::NetActor {
   kernel::Throttle warnings_;
 
   std::unique_ptr<net::NetThread> thread_;
-  net::NetThread* const own_thread_;  // Still valid while thread_ is being joined.
+  net::NetThread* const own_thread_;  // Still valid while thread_ is being destroyed.
   std::unique_ptr<net::Listener> listener_;
 };
 

@@ -8,7 +8,8 @@ namespace troupe::cluster {
 using namespace std::chrono_literals;
 
 Channel& Mesh::AddChannel(std::unique_ptr<net::Link> link) {
-  return channels_.emplace_back(std::move(link), platform_.Now(), std::bind_front(&Mesh::OnPacket, this));
+  stirred_ = true;
+  return channels_.emplace_back(std::move(link), platform_.Now(), stirred_, std::bind_front(&Mesh::OnPacket, this));
 }
 
 // The oldest stranger makes way, so that connections which never speak cannot keep a node out.
@@ -37,6 +38,7 @@ void Mesh::Dial(Node node, Neighbour& neighbour, Instant now) {
 }
 
 void Mesh::OnDialed(Node node, std::unique_ptr<net::Link> link, const std::string& error) {
+  stirred_ = true;
   Neighbour& neighbour = neighbours_.at(node);
   if (!link) return PutOffDial(node, neighbour, error);
   if (neighbour.channel != nullptr) return;

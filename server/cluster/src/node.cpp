@@ -23,8 +23,8 @@ OwnNode::OwnNode(Server& server, const ClusterConfig& config)
                                                config.connect_etcd ? config.connect_etcd() : etcd::Connect(config.etcd),
                                                config.membership, Events())),
       drain_hold_(runtime_.drain.Hold()),
-      mesh_(runtime_.platform, {self, config.membership.prefix, config.secrets, config.link_timeout, config.link_bytes},
-            *this),
+      mesh_(runtime_.platform, runtime_.Network(),
+            {self, config.membership.prefix, config.secrets, config.link_timeout, config.link_bytes}, *this),
       traffic_(runtime_, *this, mesh_, config.link_bytes),
       presence_(runtime_, mesh_, config.membership.lease + config.link_timeout),
       singles_(runtime_) {}
@@ -51,7 +51,7 @@ void OwnNode::Join(const net::Url& bind, net::Url internal) {
   if (internal.port == 0) internal.port = bound.port;
   NodeInfo info{.name = config_.name, .internal_url = internal.ToString(), .build = kernel::BuildId()};
   if (info.name.empty()) info.name = info.internal_url.substr(internal.scheme.size() + 3);
-  membership_->Join(self, info);
+  membership_->Join(self, info, [this] { return server_.StopRequested(); });
   spdlog::info("joined the cluster as {} ({:08x}); node links on {}", info.name, self, bound.ToString());
   mesh_.Post([this] {
     ApplyView();
@@ -129,6 +129,11 @@ bool OwnNode::Adrift() {
          membership_->View()->nodes.size() > 1;
 }
 
+bool OwnNode::Reaches(Node node) {
+  const std::shared_ptr<Peer> peer = mesh_.peers.Find(node);
+  return peer && peer->reach != Reach::kDown;
+}
+
 void OwnNode::OnExpelled() {
   spdlog::error("this node has lost its lease, and the others take it for dead: stopping");
   mesh_.Isolate();
@@ -146,23 +151,32 @@ Instant OwnNode::OnStep(Instant now) {
   return std::min(next, singles_.Step(*membership_, now));
 }
 
-std::optional<Status> OwnNode::Redirection() {
+std::vector<std::pair<Node, std::string>> OwnNode::OpenGates() {
   const std::shared_ptr<const ClusterView> view = membership_->View();
-  std::vector<std::string> gates;
+  std::vector<std::pair<Node, std::string>> gates;
   for (const ClusterNode& node : view->nodes) {
-    const std::shared_ptr<Peer> peer = node.id != self && !node.info.draining ? mesh_.peers.Find(node.id) : nullptr;
-    if (!peer || peer->reach != Reach::kUp) continue;
+    if (node.id == self || node.info.draining || !mesh_.peers.Find(node.id)) continue;
     std::vector<std::string> urls = node.info.public_urls;
     std::erase_if(urls, [](const std::string& url) {
       return url.find("://0.0.0.0:") != url.npos || url.find("://[::]:") != url.npos;
     });
-    if (!urls.empty()) gates.push_back(fmt::format("{}", fmt::join(urls, " ")));
+    if (!urls.empty()) gates.emplace_back(node.id, fmt::format("{}", fmt::join(urls, " ")));
   }
-  if (gates.empty()) return std::nullopt;
-  return Status{Code::kRedirected, gates[next_gate_++ % gates.size()]};
+  return gates;
 }
 
-// Once the drain hooks have ended, or time is short, hands on the exactly-one Scenes and sends the clients away.
+std::optional<Status> OwnNode::Redirection() {
+  auto gates = OpenGates();
+  std::erase_if(gates, [this](const auto& gate) {
+    const std::shared_ptr<Peer> peer = mesh_.peers.Find(gate.first);
+    return !peer || peer->reach != Reach::kUp;
+  });
+  if (gates.empty()) return std::nullopt;
+  return Status{Code::kRedirected, gates[next_gate_++ % gates.size()].second};
+}
+
+// Once the drain hooks have ended, or time is short, hands on the exactly-one Scenes and sends the clients away. A
+// gate whose link is down is waited for, until it links again or is no longer a member.
 Instant OwnNode::Evacuate(Instant now) {
   constexpr std::chrono::milliseconds kRound(50);
   if (!drain_hold_) return kNever;
@@ -172,7 +186,7 @@ Instant OwnNode::Evacuate(Instant now) {
   const bool due = runtime_.drain.HooksEnded() || now >= runtime_.drain.Deadline() - reserve;
   singles_.Retire(due);
   if (!due || clients_left_.use_count() > 1) return next_redirects_;
-  if (((clients_left_ && *clients_left_ == 0) || !Redirection()) && !singles_.AnyStanding()) {
+  if (((clients_left_ && *clients_left_ == 0) || OpenGates().empty()) && !singles_.AnyStanding()) {
     drain_hold_.reset();
     return kNever;
   }

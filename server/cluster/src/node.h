@@ -26,6 +26,7 @@ class OwnNode final : public kernel::Remote, private MeshEvents {
   std::vector<kernel::ScenePlan> Choose(std::vector<kernel::ScenePlan> plans) override;
   void OnShutdown() override;
   bool Adrift() override;
+  bool Reaches(Node node) override;
   bool Deliver(net::Batch& batch) override;
   std::shared_ptr<kernel::MailSink> SinkFor(SceneId scene) override { return traffic_.SinkFor(scene); }
   net::ConnectionId StandIn(kernel::Target client) override { return traffic_.StandIn(client); }
@@ -50,6 +51,8 @@ class OwnNode final : public kernel::Remote, private MeshEvents {
   void ApplyView();
   Instant AskAboutStrangers(Instant now);
   void Publish();
+  // The other gates that are not draining, each with the URLs that a client can use.
+  std::vector<std::pair<Node, std::string>> OpenGates();
   Instant Evacuate(Instant now);
 
   Server& server_;

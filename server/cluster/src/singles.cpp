@@ -32,14 +32,16 @@ Instant Singles::Step(Membership& membership, Instant now) {
   due_ = kNever;
   for (auto& [name, single] : singles_) {
     Advance(membership, name, single, now);
+    if (single.stage == Stage::kNew) due_ = std::min(due_, single.not_before);
     if (single.elected || single.running != 0) due_ = std::min(due_, now + (single.closing ? 10ms : 500ms));
   }
   return due_;
 }
 
-// A Scene that closes by itself is started again. Its election is given up only once it has been destroyed.
+// A Scene that closes by itself is started again. Its election is given up only once it has been destroyed. One
+// that cannot be set up here is left to the other nodes for a while.
 void Singles::Advance(Membership& membership, const std::string& name, Single& single, Instant now) {
-  if (single.stage == Stage::kNew && !retiring_) {
+  if (single.stage == Stage::kNew && !retiring_ && single.not_before <= now) {
     single.stage = Stage::kStanding;
     membership.Campaign(name);
   }
@@ -55,6 +57,10 @@ void Singles::Advance(Membership& membership, const std::string& name, Single& s
   }
   if (retiring_) {
     if (std::exchange(single.stage, Stage::kResigned) == Stage::kStanding) membership.Resign(name);
+  } else if (single.failed->exchange(false)) {
+    membership.Resign(name);
+    single.stage = Stage::kNew;
+    single.not_before = now + 2s;
   } else if (single.elected && single.not_before <= now && membership.Leads(name)) {
     single.not_before = now + 1s;
     Start(name, single);
@@ -62,8 +68,12 @@ void Singles::Advance(Membership& membership, const std::string& name, Single& s
 }
 
 void Singles::Start(const std::string& name, Single& single) {
+  *single.failed = true;  // Until its setup has returned.
   try {
-    const auto setup = [setup = single.setup](Scene& scene) { (*setup)(scene); };
+    const auto setup = [setup = single.setup, failed = single.failed](Scene& scene) {
+      (*setup)(scene);
+      *failed = false;
+    };
     single.running = runtime_.AddPooledScene({runtime_.ids.Next(), name, setup, single.options, true}).Id();
     spdlog::info("the Scene '{}' now runs here", name);
   } catch (const std::exception& error) {

@@ -2,6 +2,7 @@
 
 #include <troupe/membership.h>
 
+#include <atomic>
 #include <map>
 
 #include "scene_core.h"
@@ -31,7 +32,8 @@ class Singles {
     bool elected = false;
     bool closing = false;
     kernel::SceneId running = 0;
-    Instant not_before;
+    Instant not_before;  // Of its next start, or while it is kNew, of its standing.
+    std::shared_ptr<std::atomic<bool>> failed = std::make_shared<std::atomic<bool>>(false);  // Its last start.
   };
 
   void Advance(Membership& membership, const std::string& name, Single& single, Instant now);

@@ -23,7 +23,7 @@ Membership::Agent::Agent(net::Platform& platform, std::unique_ptr<etcd::Client> 
       config_(std::move(config)),
       events_(std::move(events)),
       line_(platform, std::move(etcd)),
-      lease_(line_, std::chrono::ceil<std::chrono::seconds>(config_.lease)),
+      lease_(line_, config_.lease),
       follower_(line_, keys_, config_.lease / 2) {
   line_.Notify(thread_.get());
 }
@@ -36,7 +36,8 @@ Membership::Agent::~Agent() {
   lock.unlock();
 }
 
-void Membership::Agent::Join(NodeId id, NodeInfo info) {
+void Membership::Agent::Join(NodeId id, NodeInfo info, const std::function<bool()>& give_up) {
+  constexpr std::chrono::milliseconds kAskAgain(100);  // A signal handler may be the cause, and can wake nothing here.
   std::unique_lock lock(mutex_);
   if (id == 0 || id_ != 0) throw std::invalid_argument("a node joins once, with an id other than 0");
   id_ = id;
@@ -47,11 +48,17 @@ void Membership::Agent::Join(NodeId id, NodeInfo info) {
     const std::scoped_lock again(mutex_);
     return phase_ != Standing::kJoining;
   };
-  host_->RunUntil(settled, After(platform_.Now(), config_.join_timeout));
+  const Instant deadline = After(platform_.Now(), config_.join_timeout);
+  bool given_up = false;
+  while (!given_up && !host_->RunUntil(settled, std::min(deadline, platform_.Now() + kAskAgain))) {
+    if (platform_.Now() >= deadline || platform_.Crashed()) break;
+    given_up = give_up && give_up();
+  }
   lock.lock();
   if (phase_ == Standing::kMember) return;
   phase_ = Standing::kLeft;
   Wake();
+  if (given_up) throw std::runtime_error("asked to stop before etcd had let this node join");
   const std::string& why = refusal_.empty() ? line_.LastFailure().message : refusal_;
   throw std::runtime_error("cannot join the cluster: " + (why.empty() ? "etcd did not answer in time" : why));
 }
@@ -144,6 +151,12 @@ void Membership::Agent::Advance() {
 }
 
 void Membership::Agent::Judge() {
+  if (line_.HistoryLost()) {
+    refusal_ = "etcd has been restored or replaced, or its endpoints are not of one cluster";
+    spdlog::warn("{}", refusal_);
+    phase_ = phase_ == Standing::kMember ? Standing::kExpelled : Standing::kLeft;
+    return;
+  }
   const etcd::Entry* own = follower_.replica.Find(keys_.Node(id_));
   const bool present = own != nullptr && own->lease == lease_.Id();
   if (phase_ == Standing::kMember) {
@@ -151,7 +164,10 @@ void Membership::Agent::Judge() {
     return;
   }
   const Status& failure = line_.LastFailure();
-  if (present) {
+  if (const auto least = lease_.LeastFailover()) {
+    refusal_ = fmt::format("this etcd grants no lease so short: set cluster.lease to {}s or more", least->count());
+    phase_ = Standing::kLeft;
+  } else if (present) {
     phase_ = Standing::kMember;
   } else if (id_taken_ && follower_.HasRead(reread_)) {
     refusal_ = fmt::format("the node id {} has been used before", id_);

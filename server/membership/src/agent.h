@@ -15,7 +15,7 @@ class Membership::Agent final : net::Actor {
   ~Agent();
 
   // Any thread.
-  void Join(NodeId id, NodeInfo info);
+  void Join(NodeId id, NodeInfo info, const std::function<bool()>& give_up);
   void Leave(std::chrono::milliseconds limit);
   void Update(const std::function<void(NodeInfo&)>& change);
   void Stand(const std::string& election, bool stands);
@@ -63,7 +63,7 @@ class Membership::Agent final : net::Actor {
   membership::Line line_;
   membership::Lease lease_;
   membership::Follower follower_;
-  membership::Errand writing_;
+  membership::Errand writing_{.transaction = true};
   etcd::Revision written_ = 0;  // The next write waits until the copy has this revision,
   uint64_t reread_ = 1;         // and this read.
   bool id_taken_ = false;

@@ -3,6 +3,7 @@
 namespace troupe::membership {
 
 void Follower::Follow() {
+  if (line_.TakeDoubt()) Refresh();
   if (!HasRead(wanted_read_) && line_.Ready(reading_)) Read();
   if (HasRead(1) && line_.Reached(std::max(watch_again_, watching_.not_before))) Watch();
 }
@@ -26,7 +27,7 @@ void Follower::Watch() {
                          replica.Apply(reply.entries);
                          if (number != watch_) return;
                          watch_again_ = reply.ok() ? line_.platform.Now() + patience_ : Instant();
-                         if (reply.status.code == Code::kOutOfRange) Refresh();
+                         if (!reply.ok()) Refresh();  // It was compacted past, or etcd may come back changed.
                        }));
 }
 

@@ -26,7 +26,7 @@ class Follower {
   Line& line_;
   const std::string prefix_;
   const Duration patience_;
-  Errand reading_;
+  Errand reading_{.transaction = true};
   uint64_t wanted_read_ = 1;
   uint64_t begun_read_ = 0;
   uint64_t done_read_ = 0;

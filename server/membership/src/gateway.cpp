@@ -128,6 +128,7 @@ Answer ParseAnswer(Request::Kind kind, std::string_view json) {
     response.Clear();
   }
   Reply reply{.status = StatusOf(kind, response),
+              .cluster = response.header().cluster_id(),
               .revision = response.header().revision(),
               .succeeded = response.succeeded(),
               .lease = response.id(),

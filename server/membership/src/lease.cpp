@@ -11,8 +11,9 @@ void Lease::Keep() {
     if (!reply.ok() || asked != id_) return;
     const Duration ttl = reply.ttl;
     id_ = reply.lease;
+    if (reply.ttl > ttl_) least_failover_ = reply.ttl + kTakeover;
     certain_until_ = sent + (ttl * 9 / 10);
-    renewing_.not_before = sent + (ttl / 5);
+    renewing_.not_before = sent + (ttl / 10);
   });
   id_ == 0 ? line_.Client().Grant(ttl_, std::move(done)) : line_.Client().KeepAlive(id_, std::move(done));
 }

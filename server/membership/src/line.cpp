@@ -29,17 +29,27 @@ bool Line::Reached(Instant moment) {
 
 etcd::Client::Callback Line::Begin(Errand& errand, etcd::Client::Callback done) {
   errand.busy = true;
-  return [this, &errand, done = std::move(done)](etcd::Reply reply) {
+  return [this, &errand, known = revision_, done = std::move(done)](etcd::Reply reply) {
     const std::scoped_lock lock(mutex_);
-    replies_.emplace_back([this, &errand, done, reply = std::move(reply)]() mutable {
+    replies_.emplace_back([this, &errand, known, done, reply = std::move(reply)]() mutable {
       errand.busy = false;
       // The jitter keeps the nodes from all coming back at once.
       if (!reply.ok()) errand.not_before = platform.Now() + 100ms + std::chrono::milliseconds(platform.Random() % 200);
       Note(reply.status);
+      if (reply.ok()) CheckHistory(errand, reply, known);
       done(std::move(reply));
     });
     if (thread_ != nullptr) thread_->Wake();
   };
+}
+
+// A restored etcd keeps its id if it keeps its members' URLs and its token, so the id alone would not tell.
+void Line::CheckHistory(const Errand& errand, const etcd::Reply& reply, etcd::Revision known) {
+  if (cluster_ == 0) cluster_ = reply.cluster;
+  const bool behind = reply.revision < known;
+  doubt_ = doubt_ || behind;
+  history_lost_ = history_lost_ || reply.cluster != cluster_ || (behind && errand.transaction);
+  revision_ = std::max(revision_, reply.revision);
 }
 
 void Line::Note(const Status& status) {

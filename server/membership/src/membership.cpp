@@ -6,15 +6,17 @@ Membership::Membership(net::Platform& platform, std::unique_ptr<etcd::Client> et
                        MembershipEvents events) {
   if (!etcd) throw std::invalid_argument("membership needs a connection to etcd");
   if (config.prefix.empty()) throw std::invalid_argument("the cluster's key prefix must not be empty");
-  if (config.lease < std::chrono::seconds(1) || config.lease > std::chrono::hours(1)) {
-    throw std::invalid_argument("the cluster's lease must be from 1s to 1h");
+  if (config.lease < std::chrono::seconds(4) || config.lease > std::chrono::hours(1)) {
+    throw std::invalid_argument("the cluster's lease must be from 4s to 1h");
   }
   agent_ = std::make_unique<Agent>(platform, std::move(etcd), std::move(config), std::move(events));
 }
 
 Membership::~Membership() = default;
 
-void Membership::Join(NodeId id, NodeInfo info) { agent_->Join(id, std::move(info)); }
+void Membership::Join(NodeId id, NodeInfo info, const std::function<bool()>& give_up) {
+  agent_->Join(id, std::move(info), give_up);
+}
 void Membership::Leave(std::chrono::milliseconds limit) { agent_->Leave(limit); }
 void Membership::Update(const std::function<void(NodeInfo&)>& change) { agent_->Update(change); }
 void Membership::Campaign(const std::string& election) { agent_->Stand(election, true); }

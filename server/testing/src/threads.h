@@ -53,7 +53,14 @@ class NetThread final : public net::NetThread {
 
   void Wake() override { stepper.Wake(); }
   std::unique_ptr<net::Dialing> Dial(const net::Url& url, const std::string& source, OnDialed done) override;
-  void LetCatchUp() override { stepper.Happen(); }
+  bool LetCatchUp() override {
+    stepper.Happen();
+    return true;
+  }
+  // The two are stepped apart, which allows every order that a real thread could give them.
+  std::unique_ptr<net::NetThread> Share(net::NetActor& other) override {
+    return std::make_unique<NetThread>(stepper.machine, "shared", other);
+  }
 
   net::NetActor& actor;
   Stepper stepper;

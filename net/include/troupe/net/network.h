@@ -66,6 +66,9 @@ class Network {
   ConnectionId RelayedId(uint64_t serial) const { return (serial * kMostThreads) + Threads(); }
   size_t Lanes() const { return Threads() + (relay_ != nullptr ? 1 : 0); }
 
+  // Runs `actor` on the last thread, since the first also accepts. Destroy the result before the Network.
+  std::unique_ptr<NetThread> ShareThread(NetActor& actor);
+
   size_t Threads() const { return hubs_.size(); }
   static size_t ThreadOf(ConnectionId id) { return id % kMostThreads; }
   // Waits while that thread is behind by its whole share of the outbound budget.

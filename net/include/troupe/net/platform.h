@@ -69,8 +69,11 @@ class NetThread : public Thread {
   // On this thread only. `source` is a local IP address or empty. `done` is not called inline, and a step follows it.
   virtual std::unique_ptr<Dialing> Dial(const Url& url, const std::string& source, OnDialed done) = 0;
 
-  // Holds up another thread, which has outrun this one, for a moment.
-  virtual void LetCatchUp() = 0;
+  // Holds up another thread, which has outrun this one, for a moment. False, at once, on this thread itself.
+  virtual bool LetCatchUp() = 0;
+
+  // Runs a second actor here, with its own links and settings. Destroy the result before this, from another thread.
+  virtual std::unique_ptr<NetThread> Share(NetActor& actor) = 0;
 };
 
 // A bound address. Destroying it closes the address, and must happen before its threads are destroyed.

@@ -77,6 +77,8 @@ class Server {
   int Run();
   // Any thread, or a signal handler, once started.
   void RequestStop();
+  // Any thread. An Extension that waits for something during the start gives up on it.
+  bool StopRequested() const;
   // Any thread, once started. The Server stops being ready, turns new clients away, and runs the Scenes' drain hooks.
   void RequestDrain();
   // Any thread: the drain has nothing left to wait for, or drain_timeout has passed. Stop comes next.

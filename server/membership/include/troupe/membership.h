@@ -56,13 +56,14 @@ enum class Standing : uint8_t {
   kJoining,
   kMember,
   kUnsure,    // The lease was not renewed in time, so the others may have moved on. It can become kMember again.
-  kExpelled,  // The lease has ended. This is final: the others treat the node as dead.
+  kExpelled,  // The lease has ended, or etcd has lost history. This is final: the others treat the node as dead.
   kLeft,
 };
 
 struct MembershipConfig {
-  std::string prefix = "/troupe";                                     // Games that share an etcd each have their own.
-  std::chrono::milliseconds lease = std::chrono::seconds(10);         // Rounded up to whole seconds.
+  std::string prefix = "/troupe";  // Games that share an etcd each have their own.
+  // The longest time from a node's death until others have taken over. At least 4 s: etcd is asked for 2 s less.
+  std::chrono::milliseconds lease = std::chrono::seconds(10);
   std::chrono::milliseconds load_interval = std::chrono::seconds(2);  // The least time between writes of a new load.
   std::chrono::milliseconds join_timeout = std::chrono::seconds(60);
 };
@@ -87,8 +88,9 @@ class Membership {
   ~Membership();
 
   // Blocks until the node is registered and is in its own View. Throws std::runtime_error, with etcd's last error,
-  // after join_timeout, or at once if the credentials or the id are refused. Call it once, outside any Scene.
-  void Join(NodeId id, NodeInfo info);
+  // after join_timeout or soon after `give_up` holds, and at once if the credentials, the id or the lease's length are
+  // refused. Call it once, outside any Scene.
+  void Join(NodeId id, NodeInfo info, const std::function<bool()>& give_up = {});
   // Ends the lease, and so the node's entry and leaderships. Blocks for `limit` at most. Outside any Scene.
   void Leave(std::chrono::milliseconds limit = std::chrono::seconds(1));
 

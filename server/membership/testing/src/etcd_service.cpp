@@ -10,7 +10,7 @@ etcd::Reply NoLease() { return {.status = {Code::kNotFound, "the lease has ended
 }  // namespace
 
 etcd::Reply EtcdService::Grant(std::chrono::seconds ttl) {
-  leases_[++last_lease_].ttl = ttl;
+  leases_[++last_lease_].ttl = std::max(ttl, faults.least_ttl);
   return Renew(last_lease_);
 }
 
@@ -59,12 +59,27 @@ void EtcdService::Watch(std::string prefix, etcd::Revision first, Watcher watche
 void EtcdService::Notify() {
   std::vector<Watching> kept;
   for (Watching& watch : watches_) {
-    etcd::Reply reply = store.Changes(watch.prefix, watch.next);
+    etcd::Reply reply = Stamped(store.Changes(watch.prefix, watch.next));
     watch.next = std::max(watch.next, store.Revision() + 1);
     const bool failed = !reply.ok();
     if (watch.watcher(std::move(reply)) && !failed) kept.push_back(std::move(watch));
   }
   watches_ = std::move(kept);
+}
+
+std::function<void(bool)> EtcdService::Snapshot() {
+  return [self = shared_from_this(), keys = store, leases = leases_](bool new_cluster) {
+    self->simulation.Note("etcd is restored");
+    self->store = keys;
+    self->leases_ = leases;
+    if (new_cluster) ++self->cluster_;
+  };
+}
+
+etcd::Reply EtcdService::Stamped(etcd::Reply reply) const {
+  reply.cluster = cluster_;
+  reply.revision = store.Revision();
+  return reply;
 }
 
 void EtcdService::Stop() {

@@ -20,6 +20,10 @@ class EtcdService : public std::enable_shared_from_this<EtcdService> {
   etcd::Reply Commit(const etcd::Transaction& transaction);
   void Watch(std::string prefix, etcd::Revision first, Watcher watcher);
 
+  std::function<void(bool new_cluster)> Snapshot();
+  // Adds what etcd says of itself in every reply.
+  etcd::Reply Stamped(etcd::Reply reply) const;
+
   void Stop();
   void Start();
   bool Running() const { return running_; }
@@ -47,6 +51,7 @@ class EtcdService : public std::enable_shared_from_this<EtcdService> {
   void Notify();
 
   bool running_ = true;
+  uint64_t cluster_ = 1;
   etcd::LeaseId last_lease_ = 0;
   std::map<etcd::LeaseId, Lease> leases_;
   std::vector<Watching> watches_;

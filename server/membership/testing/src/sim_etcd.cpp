@@ -102,7 +102,8 @@ class SimulatedClient final : public etcd::Client {
     };
     wire_->Later(etcd::Config().timeout, [finish] { finish({.status = {Code::kUnavailable, "etcd did not answer"}}); });
     wire_->ToService([wire = wire_.get(), request = std::move(request), finish] {
-      const Reply reply = wire->service->Running() ? request(*wire->service) : sim::EtcdService::Refusal();
+      sim::EtcdService& service = *wire->service;
+      const Reply reply = service.Running() ? service.Stamped(request(service)) : sim::EtcdService::Refusal();
       wire->ToClient([finish, reply] { finish(reply); });
     });
   }
@@ -128,6 +129,7 @@ void SimEtcd::Compact() {
   service_->store.Compact();
 }
 
+std::function<void(bool)> SimEtcd::Snapshot() { return service_->Snapshot(); }
 void SimEtcd::SetFaults(const EtcdFaults& faults) { service_->faults = faults; }
 SimMachine& SimEtcd::machine() { return service_->machine; }
 uint64_t SimEtcd::Requests() const { return service_->requests; }

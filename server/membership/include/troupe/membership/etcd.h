@@ -53,7 +53,9 @@ struct Reply {
   // NOT_FOUND: the lease has ended. UNAVAILABLE: no answer in time, and the request may yet take effect. OUT_OF_RANGE:
   // a watch's revision is compacted. UNAUTHENTICATED and PERMISSION_DENIED: the credentials were refused.
   Status status;
-  Revision revision = 0;       // Of a transaction.
+  uint64_t cluster = 0;  // Names the etcd cluster that answered.
+  // A transaction's is at least any that etcd gave before it was sent. Another reply's is its member's, which may lag.
+  Revision revision = 0;
   bool succeeded = false;      // Whether a transaction's conditions held.
   std::vector<Entry> entries;  // What a transaction got, each get in key order; or a watch's changes, oldest first.
   LeaseId lease = 0;

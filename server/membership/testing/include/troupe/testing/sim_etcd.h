@@ -14,6 +14,7 @@ struct EtcdFaults {
   double lost_reply = 0;  // A watch that loses one falls silent.
   double late = 0;        // That a request or a reply is held up, perhaps past the timeout.
   Duration longest_delay = std::chrono::seconds(3);
+  std::chrono::seconds least_ttl{2};  // A shorter lease is lengthened to this.
 };
 
 // An etcd on a machine of its own in a Simulation. Declare it after the Simulation, and before the Servers that use it.
@@ -30,6 +31,8 @@ class SimEtcd {
   void Start();
   // Forgets the history before the current revision.
   void Compact();
+  // The result, called while it is stopped, brings back the keys and leases of this moment, perhaps under another id.
+  std::function<void(bool new_cluster)> Snapshot();
   void SetFaults(const EtcdFaults& faults);
 
   // To partition it from a node, or take it offline. Its leases run out meanwhile.
