@@ -133,7 +133,7 @@ void Connection::Release() {
 }
 
 void Connection::OnShutdown() {
-  if (state_ == State::kGreeting && !dialed_) Close(Lobby::ShuttingDown());
+  if (state_ == State::kGreeting && !dialed_) Close(ShuttingDown());
 }
 
 void Connection::AbandonDial() {

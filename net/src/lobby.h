@@ -36,7 +36,6 @@ class Lobby {
   bool Idle() const { return links_ == 0; }
 
   void BeginShutdown() { shutting_down_ = true; }
-  static Status ShuttingDown() { return {Code::kUnavailable, "the server is shutting down"}; }
 
   // Null if no connection can have that id.
   Hub* HubOf(ConnectionId id) const {

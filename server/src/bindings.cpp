@@ -8,6 +8,7 @@
 
 #include "runtime.h"
 #include "scene_core.h"
+#include "scene_status.h"
 
 namespace troupe::kernel {
 namespace {
@@ -96,10 +97,10 @@ void Bindings::End(SessionState& session, RouteState& route, const Status& why) 
 void Bindings::Advance(SessionState& session, RouteState& route) {
   if (!session.reachable) {
     if (std::exchange(route.stage, Stage::kClosed) == Stage::kClosed) return;
-    Tell(session, route, RouteOp::kClose, EncodeStatus(route.ending.value_or(session.reason)));
+    Tell(session, route, RouteOp::kClose, EncodeSceneStatus(route.ending.value_or(session.reason)));
   } else if (route.stage == Stage::kOpen && (route.moving || route.ending)) {
     route.stage = Stage::kFinished;
-    Tell(session, route, RouteOp::kFinish, EncodeStatus(route.ending.value_or(Status{})));
+    Tell(session, route, RouteOp::kFinish, EncodeSceneStatus(route.ending.value_or(Status{})));
   }
 }
 
@@ -127,10 +128,10 @@ void Bindings::Receive(const RouteMail& mail) {
   } else if (mail.head.op == RouteOp::kMove) {
     OnMove(*session, *route, mail.body);
   } else if (mail.head.op == RouteOp::kKick) {
-    const Status why = DecodeStatus(mail.body);
+    const Status why = DecodeSceneStatus(mail.body);
     scene_.sessions.Close(*session, why, why.code == Code::kOk);
   } else if (mail.head.op == RouteOp::kEnded) {
-    OnEnded(*session, *route, DecodeStatus(mail.body));
+    OnEnded(*session, *route, DecodeSceneStatus(mail.body));
   }
 }
 
@@ -186,7 +187,7 @@ void Bindings::EndAll(NodeId node, const Status& why) {
   for (const auto& [session, tag] : lost) {
     RouteState* route = WithTag(*session->routes, tag);
     if (route == nullptr) continue;
-    Tell(*session, *route, RouteOp::kClose, EncodeStatus(why));
+    Tell(*session, *route, RouteOp::kClose, EncodeSceneStatus(why));
     OnEnded(*session, *route, why);
   }
 }
@@ -218,7 +219,7 @@ bool Bindings::Turn(SessionState& session, bool served) {
   ForwardEarly(session);
   const bool over = !session.CanAnswer() || (!served && session.running.empty());
   if (over && !routes.behind_hooks) {
-    const Status why = session.CanAnswer() ? Lifecycle::Closing() : session.reason;
+    const Status why = session.CanAnswer() ? net::ShuttingDown() : session.reason;
     for (auto next = routes.list.begin(); next != routes.list.end();) End(session, *next++, why);
   }
   return routes.list.empty();
@@ -231,7 +232,7 @@ void Bindings::Forget(SessionState& session) {
   while (!session.routes->list.empty()) {
     RouteState& route = session.routes->list.front();
     if (route.stage != Stage::kQueued) Advance(session, route);
-    Remove(session, route, Lifecycle::Closing());
+    Remove(session, route, net::ShuttingDown());
   }
   if (session.heir) session.heir->bequests = std::move(session.routes->bequests);
 }

@@ -51,6 +51,8 @@ class Bindings {
   void OnEnded(SessionState& session, RouteState& route, const Status& why);
   void RunUnbindHooks(const SessionState& session, const std::string& route, const Status& why);
   void Remove(SessionState& session, RouteState& route, const Status& why);
+  void ForwardCancel(const SessionState& session, uint32_t call);
+  void KeepCancel(Routes& routes, uint32_t call) const;
   void ForwardEarly(SessionState& session);
   void RefuseReturned(SessionState& session, std::string_view frames);
   void Refuse(SessionState& session, const Frame& frame);

@@ -5,6 +5,7 @@
 #include "locate.h"
 #include "runtime.h"
 #include "scene_core.h"
+#include "scene_status.h"
 
 namespace troupe::kernel {
 
@@ -131,7 +132,9 @@ void CallTable::Settle(Target from, const Frame& answer) {
   const PendingCall* pending = pending_.Find(answer.call);
   if (pending == nullptr || pending->call->target_ != from) return;
   Call& call = *pending->call;
-  if (answer.kind == FrameKind::kError) return Fail(call, DecodeStatus(answer.body), false);
+  if (answer.kind == FrameKind::kError) {
+    return Fail(call, call.to_session_ ? DecodeStatus(answer.body) : DecodeSceneStatus(answer.body), false);
+  }
   if (answer.type != call.response_type_) {
     const std::string why = fmt::format("{} was answered with type {:#010x}, which is not the type that it awaits",
                                         call.Text(), answer.type);

@@ -1,6 +1,7 @@
 #include <troupe/server/client.h>
 
 #include "runtime.h"
+#include "scene_core.h"
 
 namespace troupe {
 namespace {
@@ -31,7 +32,12 @@ Client::Client(const Config& config, net::Platform& platform)
   Pump();
 }
 
-Client::~Client() { runtime_->Shutdown(kernel::Phase::kClosed); }
+// The Scene closes before the thread is pumped, since a step would first handle what has arrived.
+Client::~Client() {
+  kernel::SceneCore* core = runtime_->Host().Find(address_.Id());
+  if (core != nullptr && !core->Destroyed() && !runtime_->platform.Crashed()) core->CloseNow();
+  runtime_->Shutdown(kernel::Phase::kClosed);
+}
 
 Scene& Client::scene() {
   kernel::SceneCore* core = runtime_->Host().Find(address_.Id());

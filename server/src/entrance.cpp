@@ -30,7 +30,7 @@ void Entrance::Enter(SessionState& session, uint32_t client_version) {
   const bool from_outside = !session.dialed && !session.guest;
   const uint32_t oldest = scene_.runtime.config.min_client_version;
   if (!scene_.lifecycle.Serves(session) || scene_.Destroyed()) {
-    scene_.sessions.Close(session, Lifecycle::Closing());
+    scene_.sessions.Close(session, net::ShuttingDown());
   } else if (from_outside && scene_.runtime.drain.Begun()) {
     const std::optional<Status> elsewhere = scene_.runtime.remote ? scene_.runtime.remote->Redirection() : std::nullopt;
     scene_.sessions.Close(session, elsewhere.value_or(Status{Code::kUnavailable, "the server is draining"}));
@@ -78,14 +78,15 @@ FlowTask<> Entrance::Proceed(SessionState& state, uint32_t client_version) {
     }
     Admit(state);
   } catch (const RpcError& refusal) {
-    scene_.sessions.Close(state, {refusal.code(), refusal.IsOfCall() ? "" : refusal.message()});
+    if (refusal.HidesFault() && state.CanAnswer()) scene_.WarnOf(refusal, "a login or connect hook");
+    scene_.sessions.Close(state, refusal.ForClient());
   } catch (...) {
     scene_.sessions.Close(state, {Code::kInternal, "internal error"});
     throw;
   }
 }
 
-FlowTask<UserId> Entrance::Authenticate(Login login) {
+FlowTask<UserId> Entrance::Authenticate(LoginAttempt login) {
   std::optional<UserId> user =
       co_await Timeout(scene_.limits.hello_timeout, authenticate(login), scene_.world.UnscaledClock());
   if (user) co_return std::move(*user);

@@ -22,11 +22,11 @@ class Entrance {
   // and its bindings have been taken over.
   FlowTask<> LogIn(SessionState& session, UserId user, uint64_t rank);
 
-  UniqueFunction<FlowTask<UserId>(const Login&)> authenticate;
+  UniqueFunction<FlowTask<UserId>(const LoginAttempt&)> authenticate;
 
  private:
   FlowTask<> Proceed(SessionState& state, uint32_t client_version);
-  FlowTask<UserId> Authenticate(Login login);
+  FlowTask<UserId> Authenticate(LoginAttempt login);
   FlowTask<> SucceedAll(SessionState& session, FlowTask<std::vector<Bequest>> here, FlowTask<Succession> elsewhere);
   FlowTask<> Succeed(SessionState& session, FlowTask<std::vector<Bequest>> predecessor);
   void Welcome(SessionState& session);

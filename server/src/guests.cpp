@@ -4,6 +4,7 @@
 
 #include "runtime.h"
 #include "scene_core.h"
+#include "scene_status.h"
 
 namespace troupe::kernel {
 
@@ -32,7 +33,7 @@ void Guests::Receive(const RouteMail& mail) {
   const bool closed = head.op == RouteOp::kClose;
   if (closed) session.reachable = false;
   if (session.guest->moving) return EndMove(session);
-  scene_.sessions.EndInput(session, closed ? Stage::kClosed : Stage::kFinished, DecodeStatus(mail.body));
+  scene_.sessions.EndInput(session, closed ? Stage::kClosed : Stage::kFinished, DecodeSceneStatus(mail.body));
 }
 
 void Guests::Attach(const RouteMail& mail) {
@@ -42,7 +43,7 @@ void Guests::Attach(const RouteMail& mail) {
   const auto named = services_.find(attach.service());
   if (!parsed || (named == services_.end() && !attach.service().empty())) {
     scene_.Warn("a gate tried to bind a session to the service '{}', which is not here", attach.service());
-    return Reply(head, RouteOp::kEnded, EncodeStatus({Code::kNotFound, "there is no such service"}));
+    return Reply(head, RouteOp::kEnded, EncodeSceneStatus({Code::kNotFound, "there is no such service"}));
   }
   scene_.ResumeSettled();
   ServiceState& service = named != services_.end() ? named->second : scene_.sessions.own;
@@ -55,6 +56,7 @@ void Guests::Attach(const RouteMail& mail) {
   session.link = elsewhere ? remote->StandIn({head.from, head.connection}) : head.connection;
   session.token = attach.token();
   guests_[{head.from, head.connection, head.tag}] = &session;
+  scene_.stats.guests.Add();
   Update(session, attach.visitor().SerializeAsString());
 
   wire::Accepted accepted;
@@ -76,12 +78,12 @@ void Guests::Confirm(SessionState& session) {
 }
 
 void Guests::Kick(SessionState& session, const Status& status) {
-  if (std::exchange(session.reachable, false)) Tell(session, RouteOp::kKick, EncodeStatus(status));
+  if (std::exchange(session.reachable, false)) Tell(session, RouteOp::kKick, EncodeSceneStatus(status));
 }
 
 Result<> Guests::Move(SessionState& session, const Destination& to, std::string note) {
   if (!session.TakesWork() || std::exchange(session.guest->moving, true)) return Session::Gone();
-  session.hold = Hold::kAll;
+  session.hold = HoldMode::kAll;
   wire::Move move;
   move.set_scene(to.scene.Id());
   move.set_service(to.service);
@@ -108,7 +110,7 @@ void Guests::EndAll(NodeId node, const Status& why) {
     if (NodeOf(gate) == node) lost.push_back({gate, connection, tag, RouteOp::kClose});
   }
   net::Batch closes;
-  const std::string status = EncodeStatus(why);
+  const std::string status = EncodeSceneStatus(why);
   for (const RouteHead& head : lost) status.copy(head.AddTo(closes, status.size()), status.size());
   while (closes.HasNext()) Receive(RouteMail(closes.Next()));
 }
@@ -117,7 +119,8 @@ void Guests::Forget(SessionState& session) {
   if (session.guest->binding.gate.Node() != NodeOf(scene_.Id()) && scene_.runtime.remote) {
     scene_.worker.outbox.Command(net::RecordKind::kRelease, session.link);
   }
-  Tell(session, RouteOp::kEnded, EncodeStatus(session.reason));
+  Tell(session, RouteOp::kEnded, EncodeSceneStatus(session.reason));
+  scene_.stats.guests.Subtract();
   guests_.erase({session.guest->binding.gate.Id(), session.guest->connection, session.guest->tag});
 }
 

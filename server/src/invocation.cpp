@@ -74,17 +74,6 @@ void Invocation::OnException(std::exception_ptr error, std::string_view path) { 
 
 void Invocation::OnCanceled() { OnRefusal(Cancellation()); }
 
-RpcError Invocation::Explain(const std::exception_ptr& error, std::string_view path) const {
-  try {
-    std::rethrow_exception(error);
-  } catch (const RpcError& refusal) {
-    return refusal;
-  } catch (...) {
-    LogException(error, path);
-    return RpcError(Code::kInternal, "internal error");
-  }
-}
-
 RpcError Invocation::Cancellation() const {
   return scene_.Destroyed() ? RpcError(Code::kUnavailable, "the Scene closed while the handler ran")
                             : RpcError(Code::kCancelled, "the handler was cancelled");
@@ -106,13 +95,9 @@ void Invocation::Answer(const OutFrame& response) {
 
 void Invocation::Refuse(const RpcError& error) {
   entry_.stats.errors.Add(error.code());
-  // Text that the caller will not see goes to the log instead.
-  const bool withheld = state != nullptr && error.IsOfCall();
-  if (!answers || (withheld && error.code() < Code::kFirstGameCode)) {
-    scene_.Warn("{} ended with {}: {}", Name(), CodeName(error.code()), error.message());
-  }
+  if (!answers || (state != nullptr && error.HidesFault())) scene_.WarnOf(error, Name());
   if (answers && state != nullptr) {
-    scene_.sessions.SendError(*state, call, {error.code(), withheld ? "" : error.message()});
+    scene_.sessions.SendError(*state, call, error.ForClient());
   } else if (answers) {
     scene_.worker.mail.SendError(scene_.Id(), caller.From().Id(), call, {error.code(), error.message()});
   }

@@ -40,7 +40,6 @@ class Invocation final : public Job, public Outcome {
   void OnCanceled() override;
 
   void LaunchHandler();
-  RpcError Explain(const std::exception_ptr& error, std::string_view path) const;
   RpcError Cancellation() const;
   void Answer(const OutFrame& response);
   void Refuse(const RpcError& error);

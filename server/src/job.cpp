@@ -58,4 +58,15 @@ void LogException(const std::exception_ptr& error, std::string_view path) {
   }
 }
 
+RpcError Explain(const std::exception_ptr& error, std::string_view path) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const RpcError& refusal) {
+    return refusal;
+  } catch (...) {
+    LogException(error, path);
+    return RpcError(Code::kInternal, "internal error");
+  }
+}
+
 }  // namespace troupe::kernel

@@ -76,4 +76,8 @@ void StartFlow(SceneCore& scene, List<Job>& list, FlowTask<> task, FlowPlan plan
 // Logs an exception that nobody else will see.
 void LogException(const std::exception_ptr& error, std::string_view path);
 
+// The refusal that an exception from a game's code stands for: itself if it is an RpcError, and otherwise INTERNAL,
+// once it has been logged.
+RpcError Explain(const std::exception_ptr& error, std::string_view path);
+
 }  // namespace troupe::kernel

@@ -26,7 +26,7 @@ Waiting::Queue* QueueOf(const SessionState& session, LaneId lane) {
 }
 
 Status WhyRefused(const SessionState& session) {
-  if (!session.guest || session.TakesWork()) return Lifecycle::Closing();
+  if (!session.guest || session.TakesWork()) return net::ShuttingDown();
   return session.reason.code != Code::kOk ? session.reason : NotBound();
 }
 
@@ -35,9 +35,7 @@ Status WhyRefused(const SessionState& session) {
 void Lanes::Receive(SessionState& session, std::string_view frames) {
   const Instant until = scene_.worker.Now() + kTurn;
   size_t credit = frames.size();
-  while (!frames.empty()) {
-    const Frame frame(frames.data());
-    frames.remove_prefix(frame.whole.size());
+  ForEachFrame(frames, [&](const Frame& frame) {
     if (StartsHandler(frame.kind)) {
       scene_.ResumeSettled();
       // A server's pushes are not put off to another turn, where the reply that follows them would overtake them.
@@ -47,7 +45,7 @@ void Lanes::Receive(SessionState& session, std::string_view frames) {
       if (session.routes || (session.guest && frame.kind == FrameKind::kCancel)) credit -= frame.whole.size();
       Signal(session, frame);
     }
-  }
+  });
   if (credit != 0) scene_.worker.outbox.Credit(session.link, credit);
   if (session.waiting) scene_.sessions.GiveTurn(session);
 }
@@ -120,7 +118,7 @@ Lanes::Access Lanes::NestedAccess(const SessionState& session, LaneId lane, cons
     behind_another = true;
   }
   const bool overtakes = QueueOf(session, lane) != nullptr && lane != kNoLane;
-  const bool held = waiter == nullptr && session.hold != Hold::kNone;
+  const bool held = waiter == nullptr && session.hold != HoldMode::kNone;
   return behind_another || overtakes || held ? Access::kInOrder : Access::kFree;
 }
 
@@ -131,7 +129,7 @@ const Job* Lanes::WaiterOf(const SessionState& session, const Frame& frame) cons
 }
 
 bool Lanes::CanStart(const SessionState& session, LaneId lane) const {
-  if (session.hold != Hold::kNone && (session.hold == Hold::kAll || lane != kNoLane)) return false;
+  if (session.hold != HoldMode::kNone && (session.hold == HoldMode::kAll || lane != kNoLane)) return false;
   if (session.running.empty()) return true;
   if (session.running_handlers >= scene_.limits.running_handlers) return false;
   if (lane == kNoLane) return !session.InHooks();
@@ -187,10 +185,15 @@ bool Lanes::ResumeQueued(SessionState& session) {
 void Lanes::StartWaiting(SessionState& session, const Frame& frame) {
   Unkeep(session, frame);
   HandlerEntry& entry = *session.service->handlers.Find(frame.type);
-  if (entry.cancel_with_caller && IsRequest(frame.kind) && session.waiting->cancellable.erase(frame.call) == 0) {
-    return Refuse(session, frame, {Code::kCancelled, "the request was cancelled"});
-  }
-  Start(session, entry, frame);
+  if (!RefuseIfCancelled(session, entry, frame)) Start(session, entry, frame);
+}
+
+// For a frame that has stopped waiting.
+bool Lanes::RefuseIfCancelled(SessionState& session, const HandlerEntry& entry, const Frame& frame) {
+  if (!entry.cancel_with_caller || !IsRequest(frame.kind) || session.waiting->cancellable.erase(frame.call) != 0)
+    return false;
+  Refuse(session, frame, {Code::kCancelled, "the request was cancelled"});
+  return true;
 }
 
 void Lanes::Unkeep(SessionState& session, const Frame& frame) {
@@ -221,11 +224,15 @@ void Lanes::Cancel(SessionState& session, uint32_t call) {
 }
 
 std::string Lanes::TakeWaiting(SessionState& session) {
+  if (!session.waiting) return {};
   std::string frames;
-  if (const std::unique_ptr<Waiting> waiting = std::move(session.waiting)) {
-    for (const Waiting::Queue& queue : waiting->queues) frames += queue.frames.View();
-    for (const std::string& bytes : waiting->nested) frames += bytes;
-  }
+  const auto take = [&](const Frame& frame) {
+    if (RefuseIfCancelled(session, *session.service->handlers.Find(frame.type), frame)) return Unkeep(session, frame);
+    frames += frame.whole;
+  };
+  for (const Waiting::Queue& queue : session.waiting->queues) ForEachFrame(queue.frames.View(), take);
+  for (const std::string& bytes : session.waiting->nested) ForEachFrame(bytes, take);
+  session.waiting.reset();
   scene_.stats.queued_bytes.Subtract(frames.size());
   return frames;
 }
@@ -233,19 +240,16 @@ std::string Lanes::TakeWaiting(SessionState& session) {
 void Lanes::Drop(SessionState& session) {
   if (!session.waiting) return;
   const Status status = WhyRefused(session);
-  const auto drop = [&](std::string_view frames) {
-    while (!frames.empty()) {
-      const Frame frame(frames.data());
-      frames.remove_prefix(frame.whole.size());
-      Unkeep(session, frame);
-      Refuse(session, frame, status);
-      scene_.worker.stats.dropped_messages.Add();
-    }
+  const auto drop = [&](const Frame& frame) {
+    Unkeep(session, frame);
+    Refuse(session, frame, status);
+    scene_.worker.stats.dropped_messages.Add();
   };
-  for (const Waiting::Queue& queue : std::exchange(session.waiting->queues, {})) drop(queue.frames.View());
+  for (const Waiting::Queue& queue : std::exchange(session.waiting->queues, {}))
+    ForEachFrame(queue.frames.View(), drop);
   // While the session is open, a running handler may be waiting for a nested request.
   if (session.TakesWork() && !session.waiting->nested.empty()) return;
-  for (const std::string& bytes : session.waiting->nested) drop(bytes);
+  for (const std::string& bytes : session.waiting->nested) ForEachFrame(bytes, drop);
   session.waiting.reset();
 }
 

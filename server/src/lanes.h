@@ -19,7 +19,7 @@ class Lanes {
   bool Resume(SessionState& session, Instant until);
   // For a session that is served no more: drops what waits, refusing each request if the client can still be told.
   void Drop(SessionState& session);
-  // Takes the frames that wait, each lane's in order, without crediting them.
+  // Takes the frames that wait, each lane's in order, without crediting them. Cancelled requests are refused.
   std::string TakeWaiting(SessionState& session);
 
   // How long one session may keep the Scene from the others.
@@ -36,6 +36,7 @@ class Lanes {
   bool ResumeQueued(SessionState& session);
   void Start(SessionState& session, HandlerEntry& entry, const Frame& frame);
   void StartWaiting(SessionState& session, const Frame& frame);
+  bool RefuseIfCancelled(SessionState& session, const HandlerEntry& entry, const Frame& frame);
   Waiting& Keep(SessionState& session, const HandlerEntry& entry, const Frame& frame);
   void Unkeep(SessionState& session, const Frame& frame);
   void Cancel(SessionState& session, uint32_t call);

@@ -87,7 +87,7 @@ void Lifecycle::Enter(Phase phase) {
   if (phase == Phase::kDraining) {
     scene_.sessions.GiveAllATurn();
   } else if (phase == Phase::kCancelling) {
-    scene_.sessions.CloseAll(Closing(), false);
+    scene_.sessions.CloseAll(net::ShuttingDown(), false);
     CancelJobs(cancelled_at_close_);
   } else if (phase == Phase::kStopping) {
     CutOffHandlers();
@@ -110,6 +110,15 @@ void Lifecycle::CutOffHandlers() {
                 scene_.world.Dump());
   if (requested_ != Phase::kRunning) scene_.runtime.NoteCutOff();
   for (SessionState* session : held_up) CancelJobs(session->running);
+}
+
+void Lifecycle::CancelEverything() {
+  CancelJobs(cancelled_at_close_);
+  CancelJobs(awaited_at_close_);
+  scene_.sessions.ForEach([](SessionState& session) {
+    CancelJobs(session.flows);
+    CancelJobs(session.running);
+  });
 }
 
 bool Lifecycle::Busy() const {

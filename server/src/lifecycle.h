@@ -1,6 +1,7 @@
 #pragma once
 
 #include <troupe/flow/unique_function.h>
+#include <troupe/net/network.h>
 #include <troupe/net/time.h>
 
 #include <list>
@@ -43,6 +44,8 @@ class Lifecycle {
   Instant Advance();
   // Skips the remaining phases.
   void CloseNow() { Enter(Phase::kClosed); }
+  // Cancels every handler, hook and top-level flow that a Client can have.
+  void CancelEverything();
   // Tells the Server's Activity what has changed, once the Scene's mail is on its way.
   void Report(int64_t mail_taken);
 
@@ -52,7 +55,6 @@ class Lifecycle {
   bool Running() const { return close_by_ == kNever && phase_ == Phase::kRunning; }
   bool TakesMail() const { return !close_requested_ && phase_ != Phase::kClosed; }
   bool Closed() const { return phase_ == Phase::kClosed; }
-  static Status Closing() { return {Code::kUnavailable, "the server is shutting down"}; }
 
   std::list<UniqueFunction<FlowTask<>()>> stop_hooks;
   std::set<SceneId> children;

@@ -33,7 +33,7 @@ void MailIn::Dispatch(SceneId from, std::string_view user, const Frame& frame, s
   if (!scene_.lifecycle.TakesMail()) {
     scene_.worker.stats.dropped_messages.Add();
     if (!IsRequest(frame.kind)) scene_.Warn("dropped a message from another Scene: this one is closing");
-    return Refuse(from, frame, {Code::kUnavailable, kClosing});
+    return Refuse(from, frame, {Code::kUnavailable, "the Scene is closing", Status::Cause::kSceneClosing});
   }
   HandlerEntry* entry = handlers.Find(frame.type);
   Invocation* invocation = entry != nullptr ? Invocation::Prepare(*entry, frame) : nullptr;

@@ -14,9 +14,6 @@ namespace troupe::kernel {
 // Starts a Scene's handlers for the mail of other Scenes, in the order that it arrives.
 class MailIn {
  public:
-  // The text of the UNAVAILABLE that a closing Scene gives for a request that it has not run.
-  static constexpr const char* kClosing = "the Scene is closing";
-
   explicit MailIn(SceneCore& scene) : handlers(scene, true), scene_(scene) {}
 
   void Receive(const net::Record& record);

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "remote.h"
+#include "scene_status.h"
 
 namespace troupe::kernel {
 
@@ -82,12 +83,12 @@ void MailOut::BounceRoute(SceneId gone, const RouteHead& head, std::string_view 
   };
   if (head.op == RouteOp::kFrames) reply(RouteOp::kReturned, body);
   if (head.op == RouteOp::kAttach || head.op == RouteOp::kFinish || head.op == RouteOp::kClose) {
-    reply(RouteOp::kEnded, EncodeStatus(why));
+    reply(RouteOp::kEnded, EncodeSceneStatus(why));
   }
 }
 
 void MailOut::SendError(SceneId from, SceneId to, uint32_t call, const Status& status) {
-  Send(from, to, {}, OutFrame({.kind = FrameKind::kError, .call = call}, EncodeStatus(status)));
+  Send(from, to, {}, OutFrame({.kind = FrameKind::kError, .call = call}, EncodeSceneStatus(status)));
 }
 
 MailOut::Route* MailOut::RouteTo(SceneId to) {

@@ -46,7 +46,9 @@ FlowTask<Result<>> MiddlewareChain::From(size_t index) {
 
 void MiddlewareChain::OnHandlerReplied(TypeId type, const google::protobuf::Message& response) {
   response_type_ = type;
-  if (invocation_.answers) response_ = response.SerializeAsString();
+  if (invocation_.answers && !response.SerializeToString(&response_)) {
+    return OnHandlerEnded(RpcError(Code::kResourceExhausted, "the response is over 2 GiB"));
+  }
   OnHandlerEnded({});
 }
 
@@ -61,9 +63,7 @@ void MiddlewareChain::OnValue(Result<>&& verdict) {
   EndIfDone();
 }
 
-void MiddlewareChain::OnError(std::exception_ptr error, std::string_view path) {
-  OnValue(invocation_.Explain(error, path));
-}
+void MiddlewareChain::OnError(std::exception_ptr error, std::string_view path) { OnValue(Explain(error, path)); }
 
 void MiddlewareChain::OnCanceled() { OnValue(invocation_.Cancellation()); }
 

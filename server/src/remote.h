@@ -59,7 +59,7 @@ class Remote : public net::Sink {
 // Where mail for that Scene goes. Null if it is gone. `remote` may be null.
 std::shared_ptr<MailSink> FindSink(Remote* remote, SceneId scene);
 
-inline Status LinkLost() { return {Code::kUnavailable, "the link to that node is lost"}; }
+inline Status LinkLost() { return {Code::kUnavailable, "the link to that node is lost", Status::Cause::kLinkLost}; }
 inline Status Replaced() { return {Code::kReplaced, "this user has logged in on another connection"}; }
 
 // Each acts on a session of this node, from any thread.

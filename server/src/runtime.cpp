@@ -83,7 +83,7 @@ void Runtime::AddScene(ScenePlan plan, const SceneCore* parent) {
 }
 
 void Runtime::Check(const std::vector<ScenePlan>& plans) const {
-  if (phase_ == Phase::kClosed) throw RpcError::OfCall(Lifecycle::Closing());
+  if (phase_ == Phase::kClosed) throw RpcError::OfCall(net::ShuttingDown());
   std::set<std::string_view> names;
   for (const ScenePlan& plan : plans) {
     if (plan.name.empty()) throw RpcError::OfCall({Code::kInvalidArgument, "a Scene needs a name"});

@@ -39,7 +39,7 @@ void Scene::UseInternal(Middleware middleware) {
   core_.mail.handlers.middleware.push_back(std::make_unique<Middleware>(std::move(middleware)));
 }
 
-void Scene::SetAuthenticateHook(UniqueFunction<FlowTask<UserId>(const Login&)> hook) {
+void Scene::SetAuthenticateHook(UniqueFunction<FlowTask<UserId>(const LoginAttempt&)> hook) {
   const SceneCore::Entry entry(core_);
   if (core_.sessions.entrance.authenticate) throw FlowMisuse("a Scene has one OnAuthenticate hook: join the two");
   core_.sessions.entrance.authenticate = std::move(hook);

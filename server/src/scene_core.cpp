@@ -212,6 +212,10 @@ RpcError SceneCore::RefuseLarge(const OutFrame& frame, const google::protobuf::M
   return error;
 }
 
+void SceneCore::WarnOf(const RpcError& error, std::string_view where) {
+  Warn("{} ended with {}: {}", where, CodeName(error.code()), error.message());
+}
+
 void SceneCore::CloseNow() {
   const Entry entry(*this);
   lifecycle.CloseNow();
@@ -222,9 +226,16 @@ void SceneCore::CloseNow() {
 void SceneCore::Destroy() {
   settled_ = false;
   mailbox->Close();
+  PauseGuard pause;
+  if (runtime.IsClient() && !runtime.platform.Crashed()) {
+    // Its owner may be half destroyed. The cancel stops flows on any clock, and the pause those that are shielded.
+    pause = world.DefaultClock().Pause();
+    sessions.CloseAll(net::ShuttingDown(), true);
+    lifecycle.CancelEverything();
+  }
   // Takes in the last batches, so that each request in them is refused.
   if (!runtime.platform.Crashed()) world.Flush();
-  sessions.CloseAll(Lifecycle::Closing(), true);
+  sessions.CloseAll(net::ShuttingDown(), true);
   world.Dispose();
   calls.FailAll({Code::kUnavailable, "the Scene has closed"});
   for (; !work_.empty(); work_.pop_front()) {

@@ -93,6 +93,9 @@ class SceneCore final : public net::DeadlineEntry {
   }
   RpcError RefuseLarge(const OutFrame& frame, const google::protobuf::Message& message);
 
+  // Logs a failure whose text nobody else will see.
+  void WarnOf(const RpcError& error, std::string_view where);
+
   // For the Lifecycle. CloseNow skips the remaining phases; Destroy is the last.
   void CloseNow();
   void Destroy();

@@ -20,6 +20,7 @@ struct Launched {
   std::string name;
   bool marked_gate = false;
   bool serves_clients = false;
+  bool authenticates = false;
   std::string error;
 };
 
@@ -27,9 +28,15 @@ std::vector<std::shared_ptr<net::Sink>> ChooseGates(const std::vector<Launched>&
   const bool any_marked = std::ranges::any_of(scenes, &Launched::marked_gate);
   const auto serving = std::ranges::find_if(scenes, &Launched::serves_clients);
   const auto first = serving != scenes.end() ? serving : scenes.begin();
+  const auto guarded = std::ranges::find_if(scenes, &Launched::authenticates);
   std::vector<std::shared_ptr<net::Sink>> gates;
   for (const Launched& scene : scenes) {
     if (any_marked ? scene.marked_gate : &scene == &*first) {
+      if (guarded != scenes.end() && !scene.authenticates) {
+        throw StartupError(fmt::format(
+            "the gate '{}' would let everybody in, though '{}' has an OnAuthenticate hook: give each gate one",
+            scene.name, guarded->name));
+      }
       if (auto mailbox = Mailbox::Find(scene.id)) gates.push_back(std::move(mailbox));
     } else if (scene.serves_clients) {
       spdlog::info("'{}' is no gate, so only the sessions that are bound to it reach its On handlers", scene.name);
@@ -85,7 +92,7 @@ Address Server::AddScene(std::string name, SceneSetup setup, SceneOptions option
 Address Server::Find(std::string_view name) const { return state_->runtime ? state_->runtime->Find(name) : Address(); }
 Config& Server::config() { return state_->config; }
 Settings& Server::settings() { return state_->settings; }
-void Server::Extend(std::unique_ptr<Extension> extension) { state_->extensions.push_back(std::move(extension)); }
+void Server::AddExtension(std::unique_ptr<Extension> extension) { state_->extensions.push_back(std::move(extension)); }
 const std::vector<std::string>& Server::Urls() const { return state_->urls; }
 
 bool Server::Ready() const {
@@ -167,6 +174,7 @@ void Server::State::SetUpScenes() {
             fmt::format("cannot set up the Scene '{}': {}", scene.name, ErrorMessage(std::current_exception()));
       }
       scene.serves_clients = !running.Core().sessions.own.handlers.Empty();
+      scene.authenticates = static_cast<bool>(running.Core().sessions.entrance.authenticate);
       if (--still_launching == 0) runtime->Host().Wake();
     };
   }

@@ -107,7 +107,7 @@ Result<> Session::Rebind(const Destination& to, std::string note) const {
   return RequireGuest(found) ? found.Home().sessions.guests.Move(*found, to, std::move(note)) : Gone();
 }
 
-void Session::Hold(troupe::Hold which) const {
+void Session::Hold(HoldMode which) const {
   const Located found(target_);
   if (!RequireGuest(found) || found->guest->moving) return;
   if (std::exchange(found->hold, which) > which && found->waiting) found.Home().sessions.GiveTurn(*found);

@@ -61,7 +61,7 @@ struct SessionState {
   ServiceState* service = nullptr;
   net::Peer peer;
   Stage stage = Stage::kOpen;
-  Hold hold = Hold::kNone;
+  HoldMode hold = HoldMode::kNone;
   bool reachable = true;  // A guest stays so after its binding has ended, while its client is connected.
   bool dialed = false;
   bool hooked = false;     // Whether the disconnect hooks are owed.

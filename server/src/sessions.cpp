@@ -16,9 +16,8 @@ namespace {
 
 // Hooks act on the reasons that say that a session will be followed by another, so a client may not give them.
 Status ClientsReason(Status said) {
-  const bool reserved = said.code == Code::kReplaced || said.code == Code::kMoved || said.code == Code::kRedirected ||
-                        (said.code == LinkLost().code && said.message == LinkLost().message);
-  if (reserved) said.code = Code::kAborted;
+  if (said.code == Code::kReplaced || said.code == Code::kMoved || said.code == Code::kRedirected)
+    said.code = Code::kAborted;
   return said;
 }
 
@@ -172,7 +171,7 @@ void Sessions::Turn(net::ConnectionId id) {
   if (!served || !session.TakesWork()) lanes.Drop(session);
   const bool unbound = bindings.Turn(session, served);
   if (session.running.empty() && !session.waiting && unbound) {
-    if (!served) Close(session, Lifecycle::Closing());
+    if (!served) Close(session, net::ShuttingDown());
     if (session.stage == Stage::kFinished) Close(session, {}, true);
   }
   if (session.stage == Stage::kOpen) return;

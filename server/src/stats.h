@@ -54,7 +54,8 @@ struct WorkerStats {
 struct SceneStats {
   Counter busy_nanoseconds;
   Counter ticks;
-  Counter sessions;
+  Counter sessions;  // Connections.
+  Counter guests;    // Bindings that lead here.
   Counter pending_calls;
   Counter queued_bytes;  // Clients' messages that wait for their lanes.
 };

@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+#include <google/protobuf/empty.pb.h>
 #include <troupe/admin.h>
 #include <troupe/client.h>
 #include <troupe/server.h>
@@ -142,6 +143,22 @@ TEST_F(AdminListener, MetricsCountCallsAndErrorsAndNoLabelIsAClients) {
             HasSubstr("troupe_sessions{scene=\"gate\"} 1\n"), HasSubstr("troupe_scenes{scene=\"(dynamic)\"} 1\n"),
             HasSubstr("troupe_unhandled_messages_total 1\n"), Not(HasSubstr("players-words")),
             Not(HasSubstr("town.Move"))));
+}
+
+TEST_F(AdminListener, MetricsCountAScenesGuestsWhileTheyAreBound) {
+  const Address hall = server_.AddScene("hall", [](Scene&) {});
+  const auto door = [hall](Scene& scene) {
+    scene.On([hall](Session session, const town::Buy&) { return session.Bind("hall", {hall}); });
+    scene.On([](Session session, const town::Move&) { return session.Unbind("hall"); });
+  };
+  server_.AddScene("door", door, {.gate = true});
+  Start();
+  Client client;
+  const Session session = client.Wait(Connect(server_.Urls()[0]));
+  client.Wait(session.Call<google::protobuf::Empty>(town::Buy()));
+  EXPECT_THAT(Get("/metrics").body, HasSubstr("troupe_guests{scene=\"hall\"} 1\n"));
+  client.Wait(session.Call<google::protobuf::Empty>(town::Move()));
+  EXPECT_THAT(Get("/metrics").body, HasSubstr("troupe_guests{scene=\"hall\"} 0\n"));
 }
 
 TEST_F(AdminListener, OffLoopbackItDoesNotStartWithoutAToken) {

@@ -70,8 +70,7 @@ TEST(LinkWire, NoDamagedPacketYieldsAFrameOutsideIt) {
     std::string_view rest = bytes;
     Packet packet;
     if (Parse(rest, 1000, packet) != Parsed::kPacket || packet.kind != PacketKind::kFrames) continue;
-    cluster::ForEachFrame(packet.payload,
-                          [&](const Frame& frame) { ASSERT_LE(frame.body.end(), packet.payload.end()); });
+    ForEachFrame(packet.payload, [&](const Frame& frame) { ASSERT_LE(frame.body.end(), packet.payload.end()); });
   }
 }
 

@@ -25,7 +25,7 @@ Realm::Realm(Simulation& simulation)
       }) {}
 
 void Realm::SetUpGate(Scene& scene) {
-  scene.OnAuthenticate([](const Login& login) { return login.token; });
+  scene.OnAuthenticate([](const LoginAttempt& login) { return login.token; });
   scene.On(
       [&scene](Session session, const OpenLatch& go) { return session.Bind("map", {scene.Find(go.text()), "zone"}); });
   scene.OnUnbind([this](const Session&, const std::string&, const Status& why) {

@@ -23,7 +23,7 @@ std::string Typed(FrameKind kind, uint32_t call = 0, uint32_t parent = 0) {
 FlowTask<> AskBack(Session session) { static_cast<void>(co_await session.TryCall<Answer>(Ask{}, {.timeout = 100ms})); }
 
 void SetUpGate(Scene& gate) {
-  gate.OnAuthenticate([](const Login& login) { return login.token; });
+  gate.OnAuthenticate([](const LoginAttempt& login) { return login.token; });
   gate.On([](Session, const Echo&) { return EchoReply{}; });
   gate.On([](Session session, const Note&) { return AskBack(session); }, kCancelWithCaller);
   gate.On([&gate](Session session, const OpenLatch& open) {

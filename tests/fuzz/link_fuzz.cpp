@@ -22,7 +22,7 @@ std::vector<std::string> Seeds() {
 
 void Run(std::string_view input) {
   const auto check_frames = [](std::string_view frames) {
-    cluster::ForEachFrame(frames, [&](const Frame& frame) {
+    ForEachFrame(frames, [&](const Frame& frame) {
       Check(frame.body.size() < frames.size() && frame.body.end() <= frames.end(), "a frame lies inside its packet");
     });
   };

@@ -229,6 +229,7 @@ TEST(Matchmaking, M4AReservedSeatIsCountedAndItsFailuresAreDistinct) {
     game.script.acts["poke"] = Do([](Room& room, auto) { room.Close(); });
     game.server.AddScene("slow-gate",
                          [closes](Scene& scene) {
+                           scene.OnAuthenticate([](const LoginAttempt&) { return UserId(); });
                            scene.On([&scene, closes](Session session, const Wish& wish) -> FlowTask<Wish> {
                              rooms::mail::WantSeat want;
                              want.mutable_by_id()->set_id(wish.text());

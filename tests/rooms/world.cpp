@@ -98,7 +98,7 @@ Rooms& AddGame(Server& server, Script& script, RoomOptions options, const RoomsC
   rooms.Define<Field>("field", options, &script).On(&Field::OnPoke);
   for (const char* name : {"gate-1", "gate-2"}) {
     const auto set_up = [&rooms](Scene& scene) {
-      scene.OnAuthenticate([](const Login& login) { return login.token; });
+      scene.OnAuthenticate([](const LoginAttempt& login) { return login.token; });
       rooms.Serve(scene);
     };
     server.AddScene(name, set_up, {.gate = true});

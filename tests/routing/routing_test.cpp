@@ -1,3 +1,4 @@
+#include <functional>
 #include <numeric>
 
 #include "routing/town.h"
@@ -244,16 +245,16 @@ TEST(Routing, AConnectHookCanSendTheBindOn) {
 TEST(Routing, AHoldKeepsMessagesFromStarting) {
   Simulation simulation;
   Town town(simulation, [](Scene&, Service& zone) {
-    zone.On([](Session guest, const Note& note) { guest.Hold(static_cast<Hold>(note.n())); }, kConcurrent);
+    zone.On([](Session guest, const Note& note) { guest.Hold(static_cast<HoldMode>(note.n())); }, kConcurrent);
   });
   Visitor ada(simulation);
   ada.Go("east");
-  ASSERT_TRUE(ada.Try(Make<Note>(static_cast<int>(Hold::kExclusive))));
+  ASSERT_TRUE(ada.Try(Make<Note>(static_cast<int>(HoldMode::kExclusive))));
   bool answered = false;
   ada.client.Start([&]() -> FlowTask<> { answered = (co_await ada.session.TryCall<EchoReply>(Echo{})).ok(); });
   simulation.RunFor(5s);
   EXPECT_FALSE(answered);
-  ASSERT_TRUE(ada.Try(Make<Note>(static_cast<int>(Hold::kNone))));
+  ASSERT_TRUE(ada.Try(Make<Note>(static_cast<int>(HoldMode::kNone))));
   simulation.Run();
   EXPECT_TRUE(answered);
 }
@@ -299,6 +300,53 @@ TEST(Routing, ForwardedAndRefusedFramesAreAllCredited) {
   for (const char* scene : {"east", "", "west"}) {
     ada.Go(scene);
     for (int n = 0; n < 20; ++n) EXPECT_NE(ada.Try<EchoReply>(Make<Echo>(n, large)).code(), Code::kDeadlineExceeded);
+  }
+}
+
+// A Buy takes five seconds, unless its caller cancels. A Move goes west.
+void AddSlowPurchase(int& bought, Scene& scene, Service& zone) {
+  const auto buy = [&bought](Session, const Buy&) -> FlowTask<> {
+    co_await Delay(5s);
+    ++bought;
+  };
+  zone.On(buy, kCancelWithCaller);
+  zone.On([&scene](Session guest, const Move& move) -> FlowTask<> {
+    co_await Delay(std::chrono::milliseconds(move.n()));
+    guest.Rebind({scene.Find("west"), "zone"});
+    co_await Delay(1s);
+  });
+}
+
+TEST(Routing, ACancelDoesNotOvertakeARequestThatWaitsAtTheGate) {
+  Simulation simulation;
+  int bought = 0;
+  Town town(simulation, std::bind_front(AddSlowPurchase, std::ref(bought)), [](Scene& gate) {
+    gate.OnConnect([&gate](Session session) -> FlowTask<> {
+      co_await Delay(1s);
+      co_await session.Bind("map", {gate.Find("east"), "zone"});
+    });
+  });
+  Visitor ada(simulation);
+  EXPECT_EQ(ada.client.Wait(ada.session.TryCall<Empty>(Buy{}, {.timeout = 100ms})).code(), Code::kDeadlineExceeded);
+  EXPECT_TRUE(ada.Try(Buy{}));
+  simulation.RunFor(10s);
+  EXPECT_EQ(bought, 1);
+}
+
+TEST(Routing, ACancelFollowsItsRequestThroughAMove) {
+  // Before the move begins, and while the request is back at the gate.
+  for (const auto timeout : {100ms, 1000ms}) {
+    Simulation simulation;
+    int bought = 0;
+    Town town(simulation, std::bind_front(AddSlowPurchase, std::ref(bought)));
+    Visitor ada(simulation);
+    ada.Go("east");
+    ada.session.Send(Make<Move>(500));
+    EXPECT_EQ(ada.client.Wait(ada.session.TryCall<Empty>(Buy{}, {.timeout = timeout})).code(), Code::kDeadlineExceeded);
+    EXPECT_TRUE(ada.Try(Buy{}));
+    simulation.RunFor(10s);
+    EXPECT_EQ(bought, 1) << timeout.count();
+    EXPECT_EQ(ada.Where(), "west");
   }
 }
 

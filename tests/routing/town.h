@@ -22,7 +22,7 @@ struct Town {
   }
 
   void SetUpGate(Scene& scene, const std::function<void(Scene&)>& more) {
-    scene.OnAuthenticate([](const Login& login) { return login.token; });
+    scene.OnAuthenticate([](const LoginAttempt& login) { return login.token; });
     scene.On([&scene](Session session, const OpenLatch& go) {
       if (go.text().empty()) return session.Unbind("map");
       return session.Bind("map", {scene.Find(go.text()), "zone", static_cast<uint64_t>(go.n())}, "hello");

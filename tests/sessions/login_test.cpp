@@ -4,14 +4,14 @@ namespace troupe::test {
 namespace {
 
 void TrustTokens(Scene& scene) {
-  scene.OnAuthenticate([](const Login& login) { return login.token; });
+  scene.OnAuthenticate([](const LoginAttempt& login) { return login.token; });
 }
 
 TEST(Login, TheHookNamesTheUserBeforeAnyHandlerRuns) {
   Simulation simulation;
   Watched world(simulation);
   world.Start([](Scene& scene) {
-    scene.OnAuthenticate([](const Login& login) -> FlowTask<UserId> {
+    scene.OnAuthenticate([](const LoginAttempt& login) -> FlowTask<UserId> {
       co_await Delay(1s);
       co_return login.token + "@" + std::to_string(login.client_version);
     });
@@ -28,7 +28,7 @@ TEST(Login, ARefusedClientIsToldWhyAndRunsNoHook) {
   Simulation simulation;
   Watched world(simulation);
   world.Start([](Scene& scene) {
-    scene.OnAuthenticate([](const Login& login) -> FlowTask<UserId> {
+    scene.OnAuthenticate([](const LoginAttempt& login) -> FlowTask<UserId> {
       if (login.token == "slow") co_await Never();
       if (login.token == "bug") throw std::runtime_error("the password is hunter2");
       throw RpcError(Code::kUnauthenticated, "bad ticket");
@@ -147,7 +147,7 @@ TEST(Login, L3ADisconnectAtAnyAwaitOfASlowAuthenticationLeavesNoGhost) {
       Watched world(simulation);
       int reached = -1;
       world.Start([&](Scene& scene) {
-        scene.OnAuthenticate([&](const Login& login) -> FlowTask<UserId> {
+        scene.OnAuthenticate([&](const LoginAttempt& login) -> FlowTask<UserId> {
           for (int step = 0; login.token == "slow" && step < kAwaits; ++step) {
             reached = step;
             co_await Delay(1s);
@@ -227,6 +227,28 @@ TEST(Users, AnySceneFindsPushesToAndKicksAUser) {
       EXPECT_EQ(player->ended->message, "banned");
     }
   });
+}
+
+TEST(Login, AServerDoesNotStartIfOnlySomeOfItsGatesAuthenticate) {
+  Simulation simulation;
+  Watched world(simulation);
+  world.AddGate("back door");
+  EXPECT_THAT([&] { world.Start(TrustTokens); }, ::testing::ThrowsMessage<StartupError>(HasSubstr("'back door'")));
+}
+
+TEST(Login, TheTextOfAHooksFailedCallGoesToTheLogAndNotToTheClient) {
+  Simulation simulation;
+  Watched world(simulation);
+  world.Start([](Scene& scene) {
+    scene.OnInternal([](Caller, const Ask&) -> Result<Answer> { return RpcError(Code::kDataLoss, "table 7 is torn"); });
+    scene.OnAuthenticate([&scene](const LoginAttempt&) -> FlowTask<UserId> {
+      co_return (co_await scene.Find("gate").Call<Answer>(Ask{})).text();
+    });
+  });
+  const Status refusal = Player(simulation).Join({});
+  EXPECT_EQ(refusal.code, Code::kDataLoss);
+  EXPECT_THAT(refusal.message, ::testing::Not(HasSubstr("torn")));
+  EXPECT_EQ(simulation.CountLogged("table 7 is torn"), 1);
 }
 
 }  // namespace

@@ -300,7 +300,7 @@ TEST(Clock, AClientKnowsTheRoundTripAndTheServersTime) {
   ForEachSeed(20, {.faults = {.delay = 40ms}}, [](Simulation& simulation) {
     Watched world(simulation);
     world.Start([](Scene& scene) {
-      scene.OnAuthenticate([](const Login&) -> FlowTask<UserId> {
+      scene.OnAuthenticate([](const LoginAttempt&) -> FlowTask<UserId> {
         co_await Delay(3s);
         co_return "ada";
       });

@@ -156,6 +156,15 @@ TEST_F(SettingsTest, AFileThatCannotBeReadGetsTheCause) {
   EXPECT_THAT(Error({"--config", directory_.Path().c_str()}), HasSubstr("Is a directory"));
 }
 
+TEST_F(SettingsTest, AWindowsEncodingOrPathIsNamedAsTheCause) {
+  SetFile(std::string_view("\xff\xfe#\0", 4));
+  EXPECT_THAT(Error(), HasSubstr("is in UTF-16"));
+  for (const std::string key : {"motd", "token"}) {
+    SetFile("[game]\n" + key + R"( = "C:\games")");
+    EXPECT_THAT(Error(), HasSubstr("backslash"));
+  }
+}
+
 TEST_F(SettingsTest, IgnoresTheTestSeedAndKubernetesServiceLinks) {
   for (const char* name : {"TROUPE_SEED", "TROUPE_SERVICE_HOST", "TROUPE_SERVICE_PORT", "TROUPE_SERVICE_PORT_ADMIN",
                            "TROUPE_PORT", "TROUPE_PORT_7777_TCP", "TROUPE_PORT_7777_UDP_ADDR", "TROUPE_GAME_PORT",

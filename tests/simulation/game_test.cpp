@@ -34,7 +34,7 @@ class Market {
  private:
   void SetUpGate(Scene& scene) {
     auto& everyone = scene.Emplace<Group>();
-    scene.OnAuthenticate([](const Login& login) { return login.token; });
+    scene.OnAuthenticate([](const LoginAttempt& login) { return login.token; });
     scene.OnConnect([&](Session session) {
       ++sessions;
       everyone.Add(session);

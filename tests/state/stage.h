@@ -35,7 +35,7 @@ struct Stage {
   explicit Stage(Simulation& sim, CollectionOptions options = {}, const Config& config = {})
       : sim(sim), state("room", options), server(config) {
     const auto setup = [this](Scene& scene) {
-      scene.OnAuthenticate([](const Login& login) { return login.token; });
+      scene.OnAuthenticate([](const LoginAttempt& login) { return login.token; });
       scene.OnConnect([this](Session session) {
         sessions[session.User()] = session;
         state.AddViewer(session);

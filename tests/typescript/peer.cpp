@@ -57,7 +57,7 @@ void AddCalls(Scene& scene) {
 }
 
 void SetUp(Scene& scene) {
-  scene.OnAuthenticate([](const Login& login) -> FlowTask<UserId> {
+  scene.OnAuthenticate([](const LoginAttempt& login) -> FlowTask<UserId> {
     if (login.token == "bad") throw RpcError(Code::kUnauthenticated, "not that token");
     co_return login.token;
   });

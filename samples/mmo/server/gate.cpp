@@ -29,8 +29,9 @@ FlowTask<> Attach(const Game& game, Scene& gate, Session session) {
 }  // namespace
 
 void SetUpGate(const Game& game, Scene& gate) {
-  gate.OnAuthenticate(
-      [&game, &gate](const Login& login) { return VerifyToken(game.options.secret, login.token, gate.WallNow()); });
+  gate.OnAuthenticate([&game, &gate](const LoginAttempt& login) {
+    return VerifyToken(game.options.secret, login.token, gate.WallNow());
+  });
   ServeChat(gate);
   ServeBrowsing(game, gate);
   ServeLeaderboard(game, gate);

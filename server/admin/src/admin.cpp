@@ -112,10 +112,7 @@ class AdminListener final : public Admin, public Extension {
 }  // namespace admin
 
 Admin& EnableAdmin(Server& server, AdminConfig config) {
-  auto listener = std::make_unique<admin::AdminListener>(server, std::move(config));
-  Admin& added = *listener;
-  server.Extend(std::move(listener));
-  return added;
+  return server.Extend(std::make_unique<admin::AdminListener>(server, std::move(config)));
 }
 
 }  // namespace troupe

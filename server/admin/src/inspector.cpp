@@ -68,6 +68,7 @@ json::object DescribeScene(const kernel::Mailbox& scene, double running, double 
           {"load", load},
           {"ticks", scene.stats.ticks.Get()},
           {"sessions", scene.stats.sessions.Get()},
+          {"guests", scene.stats.guests.Get()},
           {"pending_calls", scene.stats.pending_calls.Get()},
           {"queued_bytes", scene.stats.queued_bytes.Get()},
           {"mail", scene.Load().messages}};

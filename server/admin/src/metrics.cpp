@@ -98,6 +98,7 @@ struct SceneFigures {
   void Add(const kernel::Mailbox& scene) {
     ++scenes;
     sessions += scene.stats.sessions.Get();
+    guests += scene.stats.guests.Get();
     pending_calls += scene.stats.pending_calls.Get();
     queued_bytes += scene.stats.queued_bytes.Get();
     mail.messages += scene.Load().messages;
@@ -107,6 +108,7 @@ struct SceneFigures {
   void AddTo(Page& page, const Labels& labels) const {
     page.Gauge("troupe_scenes", "Open Scenes.", scenes, labels);
     page.Gauge("troupe_sessions", "Sessions.", sessions, labels);
+    page.Gauge("troupe_guests", "Sessions that gates have bound to a Scene.", guests, labels);
     page.Gauge("troupe_pending_calls", "Calls that a Scene has made and is waiting on.", pending_calls, labels);
     page.Gauge("troupe_queued_bytes", "Clients' messages that wait for their lanes.", queued_bytes, labels);
     page.Gauge("troupe_mailbox_messages", "Other Scenes' messages that wait or run.", mail.messages, labels);
@@ -115,6 +117,7 @@ struct SceneFigures {
 
   uint64_t scenes = 0;
   uint64_t sessions = 0;
+  uint64_t guests = 0;
   uint64_t pending_calls = 0;
   uint64_t queued_bytes = 0;
   kernel::MailLoad mail;

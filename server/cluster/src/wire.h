@@ -54,14 +54,4 @@ enum class Parsed : uint8_t {
 // kernel may trust it. A payload over `most_bytes` is refused from its head alone.
 Parsed Parse(std::string_view& bytes, size_t most_bytes, Packet& packet);
 
-// The frames must have been checked.
-template <class Visit>
-void ForEachFrame(std::string_view frames, Visit visit) {
-  while (!frames.empty()) {
-    const Frame frame(frames.data());
-    frames.remove_prefix(frame.whole.size());
-    visit(frame);
-  }
-}
-
 }  // namespace troupe::cluster

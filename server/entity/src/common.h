@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "job.h"
+
 namespace troupe::entities {
 
 // The SceneGroup of every listed host. That of one kind's hosts, which is also the name of its Service, is GroupOf.
@@ -27,13 +29,11 @@ Address HomeOf(const EntityId& id);
 RpcError Gone(const EntityId& id);
 RpcError Transferring(const EntityId& id);
 // Whether a call was turned away, before any handler, by a Scene that is closing.
-bool IsClosing(const RpcError& error);
+inline bool IsClosing(const RpcError& error) { return error.cause() == Status::Cause::kSceneClosing; }
 // Whether a look-up would only fail again.
 inline bool IsLasting(const RpcError& error) {
   return error.code() == Code::kEntityGone || error.code() == Code::kDataLoss;
 }
-// Logs an exception that is no RpcError, and gives INTERNAL for it.
-RpcError Explain(const std::exception_ptr& error, std::string_view where);
 
 // Awaits what `start` returns, and gives a failure as a value.
 template <class F, class T = typename std::invoke_result_t<F&>::Value>
@@ -46,7 +46,7 @@ FlowTask<Result<T>> Try(F start) {
       co_return co_await start();
     }
   } catch (...) {
-    co_return Explain(std::current_exception(), "an entity's store");
+    co_return kernel::Explain(std::current_exception(), "an entity's store");
   }
 }
 

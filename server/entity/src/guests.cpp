@@ -123,7 +123,7 @@ Status ReasonFor(Departure why) {
 void Redirect(Host& host, Session session, const EntityId& id, const Result<Ownership>& entry) {
   if (entry && Move(host, session, id, *entry)) return;
   session.Release({entry ? Code::kEntityGone : entry.code(), "the entity has gone"});
-  session.Hold(Hold::kNone);
+  session.Hold(HoldMode::kNone);
 }
 
 FlowTask<> Follow(Host& host, Session session, EntityId id) {
@@ -141,8 +141,8 @@ void ServeGuests(Kind& kind) {
 }
 
 void ApplyHolds(Resident& resident) {
-  Hold hold = resident.turns.HoldsGuests() ? Hold::kExclusive : Hold::kNone;
-  if (resident.phase != Phase::kLive) hold = Hold::kAll;
+  HoldMode hold = resident.turns.HoldsGuests() ? HoldMode::kExclusive : HoldMode::kNone;
+  if (resident.phase != Phase::kLive) hold = HoldMode::kAll;
   for (Guest& guest : resident.guests) {
     if (std::exchange(guest.held, hold) != hold) guest.session.Hold(hold);
   }

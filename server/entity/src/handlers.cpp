@@ -69,7 +69,9 @@ class HandlerRun final : public Turn, private kernel::Outcome {
     if (is_linked()) Turns::End(*this);
     listener->OnRefusal(error);
   }
-  void OnException(std::exception_ptr error, std::string_view path) override { OnRefusal(Explain(error, path)); }
+  void OnException(std::exception_ptr error, std::string_view path) override {
+    OnRefusal(kernel::Explain(error, path));
+  }
   void OnCanceled() override {
     OnRefusal(of.kind.host.stopping ? RpcError(Code::kUnavailable, "the Scene closed while the handler ran")
                                     : RpcError(Code::kCancelled, "the handler was cancelled"));

@@ -65,21 +65,6 @@ RpcError Transferring(const EntityId& id) {
   return RpcError::OfCall({Code::kTransferring, id.Text() + " is arriving or leaving"});
 }
 
-bool IsClosing(const RpcError& error) {
-  return error.code() == Code::kUnavailable && error.message() == kernel::MailIn::kClosing;
-}
-
-RpcError Explain(const std::exception_ptr& error, std::string_view where) {
-  try {
-    std::rethrow_exception(error);
-  } catch (const RpcError& refusal) {
-    return refusal;
-  } catch (...) {
-    kernel::LogException(error, where);
-    return RpcError(Code::kInternal, "internal error");
-  }
-}
-
 }  // namespace entities
 
 std::string_view EntityId::Kind() const { return std::string_view(text_).substr(0, text_.find_first_of("/#")); }

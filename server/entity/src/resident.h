@@ -99,7 +99,7 @@ struct Component {
 
 struct Guest {
   Session session;
-  Hold held = Hold::kNone;
+  HoldMode held = HoldMode::kNone;
   bool attached = false;
   bool ended = false;
 };

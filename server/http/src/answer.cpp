@@ -15,11 +15,11 @@ int StatusOf(uint32_t code) {
   return code >= Code::kFirstGameCode ? 400 : 500;
 }
 
-HttpResponse Refuse(Endpoint& endpoint, uint32_t code, std::string message) {
-  endpoint.stats.errors.Add(code);
+HttpResponse Refuse(Endpoint& endpoint, const Status& why) {
+  endpoint.stats.errors.Add(why.code);
   wire::Status status;
-  status.ParseFromString(EncodeStatus({code, std::move(message)}));  // Bounds the text, and keeps it UTF-8.
-  return HttpResponse::Json(status, StatusOf(code));
+  status.ParseFromString(EncodeStatus(why));  // Bounds the text, and keeps it UTF-8.
+  return HttpResponse::Json(status, StatusOf(why.code));
 }
 
 HttpResponse Checked(HttpResponse response) {
@@ -36,14 +36,10 @@ FlowTask<> Answer(Endpoint& endpoint, const HttpRequest& request, Responder& res
   HttpResponse response;
   try {
     response = Checked(co_await Named(endpoint.name, endpoint.handler(request)));
-  } catch (const RpcError& error) {
-    if (error.IsOfCall() && error.code() < Code::kFirstGameCode) {
-      scene.Core().Warn("{} ended with {}: {}", endpoint.name, CodeName(error.code()), error.message());
-    }
-    response = Refuse(endpoint, error.code(), error.IsOfCall() ? "" : error.message());
   } catch (...) {
-    kernel::LogException(std::current_exception(), endpoint.name);
-    response = Refuse(endpoint, Code::kInternal, "internal error");
+    const RpcError error = kernel::Explain(std::current_exception(), endpoint.name);
+    if (error.HidesFault()) scene.Core().WarnOf(error, endpoint.name);
+    response = Refuse(endpoint, error.ForClient());
   }
   endpoint.stats.durations.Add(scene.Now() - began);
   responder.Send(std::move(response));

@@ -141,10 +141,7 @@ class Routes final : public HttpRoutes, public Extension {
 }  // namespace http
 
 HttpRoutes& EnableHttp(Server& server, HttpConfig config) {
-  auto routes = std::make_unique<http::Routes>(server, std::move(config));
-  HttpRoutes& added = *routes;
-  server.Extend(std::move(routes));
-  return added;
+  return server.Extend(std::make_unique<http::Routes>(server, std::move(config)));
 }
 
 }  // namespace troupe

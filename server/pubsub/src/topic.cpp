@@ -126,8 +126,8 @@ Result<> Channel::Publish(Scene& scene, const google::protobuf::Message& message
   Batch batch;
   Item& item = *batch.add_items();
   item.set_topic(topic_);
-  item.set_body(message.SerializeAsString());
-  if (batch.ByteSizeLong() + kHopBytes > scene.Core().limits.frame_bytes) {
+  if (!message.SerializeToString(item.mutable_body()) ||
+      batch.ByteSizeLong() + kHopBytes > scene.Core().limits.frame_bytes) {
     return RpcError(Code::kResourceExhausted, "the message is too large to publish");
   }
   return Desk::Of(scene).Tell(batch);

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "remote.h"
 #include "scene_core.h"
 
 namespace troupe::rooms {
@@ -143,11 +142,5 @@ std::string NetworkOf(const std::string& remote) {
 }
 
 size_t ListBytes(Scene& scene) { return scene.Core().limits.frame_bytes / 2; }
-
-bool IsLinkLoss(const Status& why) {
-  return why.code == kernel::LinkLost().code && why.message == kernel::LinkLost().message;
-}
-
-Status ForClient(const RpcError& error) { return {error.code(), error.IsOfCall() ? "" : AsText(error.message())}; }
 
 }  // namespace troupe::rooms

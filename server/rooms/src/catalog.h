@@ -61,9 +61,6 @@ std::string NetworkOf(const std::string& remote);
 size_t ListBytes(Scene& scene);
 
 // Whether a binding ended because two nodes lost their link, and not because the client or the room went.
-bool IsLinkLoss(const Status& why);
-
-// A failure to hand to a client. The text of a failed call stays on the server.
-Status ForClient(const RpcError& error);
+inline bool IsLinkLoss(const Status& why) { return why.cause == Status::Cause::kLinkLost; }
 
 }  // namespace troupe::rooms

@@ -92,7 +92,7 @@ FlowTask<> Gate::TakeVerdict(const mail::Verdict& verdict) {
   visitor = FindVisitor(verdict.session());
   if (!waits || visitor == nullptr) co_return;
   visitor->joining = false;
-  EndTicket(verdict.session(), ended.id(), sat ? Status() : ForClient(sat.error()));
+  EndTicket(verdict.session(), ended.id(), sat ? Status() : sat.error().ForClient());
 }
 
 void Gate::EndTicket(uint64_t session, const std::string& ticket, const Status& why) {
@@ -101,7 +101,7 @@ void Gate::EndTicket(uint64_t session, const std::string& ticket, const Status& 
   TicketEnded ended;
   ended.set_id(std::exchange(visitor->ticket, {}));
   ended.set_code(why.code);
-  ended.set_message(why.message);
+  ended.set_message(AsText(why.message));
   if (std::exchange(visitor->ticket_shown, false)) visitor->session.Send(ended);
 }
 

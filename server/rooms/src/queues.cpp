@@ -91,7 +91,7 @@ void Lobby::End(std::string ticket, const Status& why, std::span<const mail::Gra
     verdict.set_session(asker.session());
     verdict.mutable_ended()->set_id(ticket);
     verdict.mutable_ended()->set_code(why.code);
-    verdict.mutable_ended()->set_message(why.message);
+    verdict.mutable_ended()->set_message(AsText(why.message));
     if (!seats.empty()) {
       *verdict.mutable_grant() = seats[i];
       verdict.set_options(waiting.ticket.players[i].options);
@@ -174,7 +174,7 @@ FlowTask<> Lobby::Seat(const Type& type, Properties filters, std::vector<std::pa
   try {
     grants = co_await matchmaker_.OpenMatch(type, std::move(filters), std::move(players), std::move(seats));
   } catch (const RpcError& error) {
-    for (const auto& [ticket, team] : teams) End(ticket, ForClient(error));
+    for (const auto& [ticket, team] : teams) End(ticket, error.ForClient());
     co_return;
   }
   std::span<const mail::Grant> left = grants;

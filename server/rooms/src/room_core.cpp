@@ -112,7 +112,7 @@ FlowTask<> RoomCore::RunCreate() {
   const Result<> created = co_await Try("OnCreate", true, Bind(create));
   if (!created) {
     for (const auto& seat : std::vector(seats_)) {
-      if (seat->founder) Remove(*seat, ForClient(created.error()));
+      if (seat->founder) Remove(*seat, created.error().ForClient());
     }
     Close({Code::kRoomGone, "the room could not be created"});
   }

@@ -150,10 +150,7 @@ class Feature final : public Rooms, public Extension {
 }  // namespace rooms
 
 Rooms& EnableRooms(Server& server, RoomsConfig config) {
-  auto feature = std::make_unique<rooms::Feature>(server, config);
-  Rooms& rooms = *feature;
-  server.Extend(std::move(feature));
-  return rooms;
+  return server.Extend(std::make_unique<rooms::Feature>(server, config));
 }
 
 }  // namespace troupe

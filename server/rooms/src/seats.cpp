@@ -89,7 +89,7 @@ FlowTask<> RoomCore::Enter(std::shared_ptr<Seat> seat) {
 
 // Throws unless the join can go on.
 void RoomCore::Check(Seat& seat, const Result<>& step) {
-  if (!step) Remove(seat, ForClient(step.error()));
+  if (!step) Remove(seat, step.error().ForClient());
   if (!seat.guest.IsOpen()) Remove(seat, {Code::kUnavailable, "the client has left"});
   if (seat.ending) throw RefusalOf(seat);
 }

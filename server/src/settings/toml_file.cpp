@@ -25,11 +25,15 @@ std::string ReadFile(const std::string& path) {
   return std::move(text).str();
 }
 
-// The parser's messages quote the input.
-bool LineNamesSecret(const std::string& text, size_t number, const std::list<Setting>& settings) {
+std::string LineOf(const std::string& text, size_t number) {
   std::istringstream lines(text);
   std::string line;
   for (size_t i = 0; i < number; ++i) std::getline(lines, line);
+  return line;
+}
+
+// The parser's messages quote the input.
+bool NamesSecret(const std::string& line, const std::list<Setting>& settings) {
   return std::ranges::any_of(settings, [&](const Setting& setting) {
     return setting.IsSecret() && line.find(setting.Key().substr(setting.Key().rfind('.') + 1)) != std::string::npos;
   });
@@ -76,12 +80,17 @@ void LoadTable(std::list<Setting>& settings, const toml::table& table, const std
 
 void LoadTomlFile(std::list<Setting>& settings, const std::string& path) {
   const std::string text = ReadFile(path);
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+    throw StartupError(fmt::format("the config file '{}' is in UTF-16: save it as UTF-8", path));
+  }
   try {
     LoadTable(settings, toml::parse(text), "", path);
   } catch (const toml::parse_error& error) {
-    const size_t line = error.source().begin.line;
-    throw StartupError(fmt::format("{}:{}: not valid TOML: {}", path, line,
-                                   LineNamesSecret(text, line, settings) ? "check the quotes" : error.description()));
+    const size_t number = error.source().begin.line;
+    const std::string line = LineOf(text, number);
+    const std::string_view cause = NamesSecret(line, settings) ? "check the quotes" : error.description();
+    const char* hint = line.find('\\') != std::string::npos ? "; put text that has a backslash in single quotes" : "";
+    throw StartupError(fmt::format("{}:{}: not valid TOML: {}{}", path, number, cause, hint));
   }
 }
 

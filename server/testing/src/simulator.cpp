@@ -73,7 +73,6 @@ void Simulator::HealAll() {
 }
 
 void Simulator::SetFaults(const Faults& faults) { core_->options.faults = faults; }
-const Faults& Simulator::CurrentFaults() const { return core_->options.faults; }
 
 bool Simulator::Chance(double probability) { return core_->timeline.Chance(probability); }
 int64_t Simulator::Between(int64_t least, int64_t most) { return core_->timeline.Between(least, most); }

@@ -237,7 +237,7 @@ void Game::SetUpZone(Scene& scene, HostOptions options) {
 
 void Game::SetUpGate(Scene& scene) {
   Register(scene);
-  scene.OnAuthenticate([](const Login& login) { return login.token; });
+  scene.OnAuthenticate([](const LoginAttempt& login) { return login.token; });
   scene.On([this](Session session, const Enter& enter) {
     return hero.Id(session.User()).Attach(session, Address(enter.place()));
   });

@@ -4,6 +4,7 @@
 #include <troupe/net/counter.h>
 #include <troupe/net/limits.h>
 #include <troupe/net/platform.h>
+#include <troupe/proto/status.h>
 
 #include <functional>
 #include <memory>
@@ -14,6 +15,8 @@ namespace troupe::net {
 
 class Hub;
 class Lobby;
+
+inline Status ShuttingDown() { return {Code::kUnavailable, "the server is shutting down"}; }
 
 // What one network thread has done.
 struct NetStats {

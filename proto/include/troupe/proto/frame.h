@@ -91,6 +91,16 @@ struct Frame : FrameFields {
   std::string_view body;
 };
 
+// The frames must be whole, and their heads checked.
+template <class Visit>
+void ForEachFrame(std::string_view frames, Visit visit) {
+  while (!frames.empty()) {
+    const Frame frame(frames.data());
+    frames.remove_prefix(frame.whole.size());
+    visit(frame);
+  }
+}
+
 inline bool ParseBody(std::string_view body, google::protobuf::Message& into) {
   return into.ParseFromArray(body.data(), static_cast<int>(body.size()));
 }

@@ -50,11 +50,19 @@ std::string CodeName(uint32_t code);
 
 // The body of an Error or Close frame.
 struct Status {
+  // Tells apart kinds of UNAVAILABLE. It passes between Scenes only: a client can neither see nor give one.
+  enum class Cause : uint8_t {
+    kOther,
+    kLinkLost,      // Two nodes lost their link. The other end may live on.
+    kSceneClosing,  // The Scene that was called is closing, and ran no handler for the request.
+  };
+
   uint32_t code = Code::kOk;
   std::string message;
+  Cause cause = Cause::kOther;
 };
 
-// The code always gets through: the message is cut to 4 KiB, and left out if it is not UTF-8.
+// The code always gets through: the message is cut to 4 KiB, and made UTF-8 as by ToUtf8. The cause is left out.
 std::string EncodeStatus(const Status& status);
 
 // A body that does not parse reads as UNKNOWN.

@@ -21,7 +21,8 @@ class Client {
  public:
   explicit Client(const Config& config = {});
   Client(const Config& config, net::Platform& platform);
-  // Cancels the flows, and closes the connections after what has been sent.
+  // Cancels the flows, and closes the connections after what has been sent. No handler or hook starts and no flow
+  // resumes, so what they captured may be gone; only the flows' destructors and cleanups run.
   ~Client();
 
   // Serves the server's messages and calls. Handlers start in order and do not wait for each other.

@@ -6,7 +6,7 @@
 namespace troupe {
 
 // What a client says in Hello, and where it says it from.
-struct Login {
+struct LoginAttempt {
   std::string token;
   uint32_t client_version = 0;
   std::string address;

@@ -19,14 +19,21 @@ class RpcError : public std::exception {
   // The failure of a call that this Scene made. If a handler passes it on, its client gets the code and no text.
   static RpcError OfCall(Status status) {
     RpcError error(status.code, std::move(status.message));
+    error.status_.cause = status.cause;
     error.of_call_ = true;
     return error;
   }
 
   uint32_t code() const noexcept { return status_.code; }
   const std::string& message() const noexcept { return status_.message; }
+  Status::Cause cause() const noexcept { return status_.cause; }
   bool IsOfCall() const noexcept { return of_call_; }
   const char* what() const noexcept override { return message().empty() ? "a call failed" : message().c_str(); }
+
+  // What a client may be told.
+  Status ForClient() const { return {code(), of_call_ ? std::string() : message()}; }
+  // Whether ForClient leaves out the reason for a failure that is not the game's own, so that the log must have it.
+  bool HidesFault() const noexcept { return of_call_ && code() < Code::kFirstGameCode; }
 
  private:
   Status status_;

@@ -34,7 +34,7 @@ struct Binding {
 
 // Which of a session's messages wait instead of starting. A request that the client makes while it serves a call of a
 // running handler never does.
-enum class Hold : uint8_t {
+enum class HoldMode : uint8_t {
   kNone,
   kExclusive,  // All but those whose handlers are kConcurrent.
   kAll,

@@ -52,12 +52,12 @@ class Scene : public Service {
   // FlowMisuse if the name is empty or taken.
   Service& AddService(const std::string& name);
 
-  // `(const Login&)`, returning a UserId or a FlowTask of one, before Welcome. It throws RpcError to refuse, and is
-  // cancelled after limits.hello_timeout. An empty id lets the client in as nobody. A Scene has one such hook.
+  // `(const LoginAttempt&)`, returning a UserId or a FlowTask of one, before Welcome. It throws RpcError to refuse, and
+  // is cancelled after limits.hello_timeout. An empty id lets the client in as nobody. A Scene has one such hook.
   template <class F>
   void OnAuthenticate(F hook) {
-    SetAuthenticateHook([hook = std::move(hook)](const Login& login) mutable -> FlowTask<UserId> {
-      if constexpr (kIsFlowTask<std::invoke_result_t<F&, const Login&>>) {
+    SetAuthenticateHook([hook = std::move(hook)](const LoginAttempt& login) mutable -> FlowTask<UserId> {
+      if constexpr (kIsFlowTask<std::invoke_result_t<F&, const LoginAttempt&>>) {
         return hook(login);
       } else {
         return FromResult(UserId(hook(login)));
@@ -144,7 +144,7 @@ class Scene : public Service {
 
  private:
   void AddInternal(std::unique_ptr<kernel::Handler> handler, HandlerOptions options);
-  void SetAuthenticateHook(UniqueFunction<FlowTask<UserId>(const Login&)> hook);
+  void SetAuthenticateHook(UniqueFunction<FlowTask<UserId>(const LoginAttempt&)> hook);
   void AddStopHook(UniqueFunction<FlowTask<>()> hook);
   void AddDrainHook(UniqueFunction<FlowTask<>()> hook);
   Result<> RunTask(FlowTask<> task, bool awaited_at_close);

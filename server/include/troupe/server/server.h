@@ -56,7 +56,13 @@ class Server {
   Config& config();
   // Add the game's own settings here, and Main fills them.
   Settings& settings();
-  void Extend(std::unique_ptr<Extension> extension);
+  // The Server owns it from here on.
+  template <class T>
+  T& Extend(std::unique_ptr<T> extension) {
+    T& added = *extension;
+    AddExtension(std::move(extension));
+    return added;
+  }
   // FlowMisuse after Start, or for a bad or repeated name.
   void AddMetric(Metric metric);
   const std::vector<Metric>& Metrics() const;
@@ -94,6 +100,7 @@ class Server {
  private:
   struct State;
   Logging& KeepLogging();
+  void AddExtension(std::unique_ptr<Extension> extension);
   void Launch(net::Platform& platform);
 
   std::unique_ptr<State> state_;

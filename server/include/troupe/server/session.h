@@ -71,7 +71,7 @@ class Session : public kernel::Endpoint<Session, true> {
   // Bind on. Fails with UNAVAILABLE if the binding has ended.
   Result<> Rebind(const Destination& to, std::string note = {}) const;
   // Lasts until the next call.
-  void Hold(troupe::Hold which) const;
+  void Hold(HoldMode which) const;
 
   // For a session that Connect made.
 

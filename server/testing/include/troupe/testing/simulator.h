@@ -59,7 +59,6 @@ class Simulator : public SimMachine {
   // Ends every Partition.
   void HealAll();
   void SetFaults(const Faults& faults);
-  const Faults& CurrentFaults() const;
 
   // Seeded choices. Both bounds are possible.
   bool Chance(double probability);

@@ -64,8 +64,7 @@ class TestWorld : public FlowWorld {
     return Claim(warnings_, kind, text, [](const FlowWarning& warning) { return warning.message; });
   }
 
-  /// Each claims all that there are so far.
-  std::vector<FlowReport> TakeReports() { return std::exchange(reports_, {}); }
+  /// Claims all that there are so far.
   std::vector<FlowWarning> TakeWarnings() { return std::exchange(warnings_, {}); }
 
  private:
