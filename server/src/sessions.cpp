@@ -14,10 +14,11 @@ using Stage = SessionState::Stage;
 
 namespace {
 
-// Hooks act on the reasons that say that a session will be followed by another, so a client may not give them.
+// Hooks act on the reasons that say that a session will be followed by another, or that its end is the server's doing,
+// so a client may not give them.
 Status ClientsReason(Status said) {
-  if (said.code == Code::kReplaced || said.code == Code::kMoved || said.code == Code::kRedirected)
-    said.code = Code::kAborted;
+  const bool reserved = said.code == Code::kReplaced || said.code == Code::kMoved || said.code == Code::kRedirected;
+  if (reserved || said.message == net::ShuttingDown().message) said.code = Code::kAborted;
   return said;
 }
 

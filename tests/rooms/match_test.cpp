@@ -1,4 +1,6 @@
 // A match from its start to its end: who came, who comes back, and what they see last.
+#include <troupe/net/network.h>
+
 #include <array>
 
 #include "world.h"
@@ -84,6 +86,39 @@ TEST(Match, AHandlerThatNeverEndsOnlyDelaysTheUsersNextLogin) {
   sim.RunFor(RoomsConfig().hook_timeout + 1s);
   EXPECT_EQ(laptop.Wait(laptop.rooms.Rejoin()).value().player(), seat.player());
   EXPECT_EQ(laptop.Poke(1), Code::kOk);
+}
+
+TEST(Match, ATickThatNeverEndsClosesItsRoom) {
+  Simulation sim;
+  sim.ExpectError("rooms.hook_timeout");
+  Game game(sim, {}, {.hook_timeout = 2s});
+  game.script.acts["tick"] = Sleep(24h);
+  game.Start();
+  Person ann(game, "ann");
+  ann.Wait(ann.rooms.Create("field"));
+  const Instant joined = sim.Now();
+  EXPECT_EQ(ann.Wait(ann.rooms.Left()).code, Code::kInternal);
+  EXPECT_NEAR(ToSeconds(sim.Now() - joined), 2, 0.2);
+  game.ExpectToEmpty();
+}
+
+TEST(Match, AShutdownCanBeToldFromAQuitWhateverTheQuitterSays) {
+  ForEachSeed(3, [](Simulation& sim) {
+    Game game(sim);
+    game.Start();
+    Person ann(game, "ann");
+    Person away(game, "away", true);
+    Person quitter(game, "quitter");
+    for (Person* person : {&ann, &away, &quitter}) person->Wait(person->rooms.JoinOrCreate("table"));
+    away.machine().Cut();
+    away.machine().Pause(10s);
+    quitter.Wait([&] { quitter.session.Kick(net::ShuttingDown().code, net::ShuttingDown().message); });
+    sim.RunFor(1s);
+    EXPECT_EQ(game.script.left.size(), 1);
+    EXPECT_EQ(game.script.shut_out, 0);
+    game.server.Stop();
+    EXPECT_EQ(game.script.shut_out, 2);
+  });
 }
 
 TEST(Match, RejoinGivesANewLoginItsSeatWithTheState) {

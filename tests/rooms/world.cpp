@@ -25,6 +25,7 @@ class Table : public Room {
     State().Remove<Hand>(player.Id());
     co_await Step("leave", &player);
     script_.left[player.User()] = why.code;
+    script_.shut_out += IsShutdown(why) ? 1 : 0;
   }
   FlowTask<> OnDispose() {
     EXPECT_THAT(Players(), IsEmpty());

@@ -37,6 +37,7 @@ struct Script {
   std::map<std::string, Act> acts;
   std::vector<std::string> events;  // "join ann" as a hook begins, and "/join ann" when it ends. Ticks are left out.
   std::map<UserId, uint32_t> left;  // OnLeave's codes.
+  size_t shut_out = 0;              // Those of them that were a shutdown.
   size_t ticks = 0;
   size_t most_players = 0;
 };

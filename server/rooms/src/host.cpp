@@ -1,5 +1,7 @@
 #include "host.h"
 
+#include <troupe/net/network.h>
+
 namespace troupe::rooms {
 namespace {
 
@@ -47,7 +49,7 @@ Host::Host(Scene& scene, const Catalog& catalog, HostCounters& counters, size_t 
   });
   scene.OnStop([this] {
     stopping_ = true;
-    for (const auto& [id, room] : rooms_) room->Close({Code::kUnavailable, "the server is stopping"});
+    for (const auto& [id, room] : rooms_) room->Close(net::ShuttingDown());
     return UntilEmpty();
   });
   reporter.Wake();

@@ -1,4 +1,5 @@
 #include <spdlog/fmt/fmt.h>
+#include <troupe/net/network.h>
 #include <troupe/rooms/room.h>
 
 #include "host.h"
@@ -10,6 +11,10 @@ void rooms::ParseOptions(const std::string& bytes, google::protobuf::Message& op
   if (!options.ParseFromString(bytes)) {
     throw RpcError(Code::kInvalidArgument, "the options are not a " + options.GetTypeName());
   }
+}
+
+bool IsShutdown(const Status& why) {
+  return why.code == net::ShuttingDown().code && why.message == net::ShuttingDown().message;
 }
 
 uint32_t Player::Id() const { return seat_->id; }

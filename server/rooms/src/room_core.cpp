@@ -10,6 +10,7 @@ namespace troupe::rooms {
 namespace {
 
 Status Failed() { return {Code::kInternal, "the room failed"}; }
+RpcError TooSlow() { return RpcError(Code::kDeadlineExceeded, "the room took longer than rooms.hook_timeout"); }
 
 }  // namespace
 
@@ -81,9 +82,8 @@ void RoomCore::Fail(const std::exception_ptr& error, std::string_view where) {
 FlowTask<Result<>> RoomCore::Try(const char* name, bool may_refuse, FlowTask<> hook) {
   try {
     if (co_await Timeout(host.config.hook_timeout, std::move(hook))) co_return Result<>();
-    const RpcError late(Code::kDeadlineExceeded, "the room took longer than rooms.hook_timeout");
-    LogFailure(std::make_exception_ptr(late), name);
-    co_return late;
+    LogFailure(std::make_exception_ptr(TooSlow()), name);
+    co_return TooSlow();
   } catch (const RpcError& error) {
     if (!may_refuse) LogFailure(std::current_exception(), name);
     co_return error;
@@ -128,11 +128,12 @@ void RoomCore::Tick(Instant deadline) {
   host.counters.ticks.Add();
   if (ticking_) {
     host.counters.late_ticks.Add();
+    if (host.scene.Now() >= *ticking_) Fail(std::make_exception_ptr(TooSlow()), "OnTick");
     return Flush();
   }
   const double seconds = 1 / type.options.tick_rate;
   if (type.kind.tick_awaits) {
-    ticking_ = true;
+    ticking_ = After(host.scene.Now(), host.config.hook_timeout);
     return StartFlow(Bind([this, seconds] { return type.kind.tick(*room_, seconds); }), deadline);
   }
   try {
@@ -144,7 +145,7 @@ void RoomCore::Tick(Instant deadline) {
 }
 
 void RoomCore::EndTick(Instant deadline) {
-  ticking_ = false;
+  ticking_.reset();
   Flush();
   if (host.scene.Now() > deadline) host.counters.late_ticks.Add();
 }

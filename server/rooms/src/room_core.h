@@ -108,7 +108,7 @@ class RoomCore {
   const std::string owner_;
   const bool unlisted_;
   bool creating_ = true;
-  bool ticking_ = false;  // A tick that awaits has not ended.
+  std::optional<Instant> ticking_;  // When a tick that awaits, and has not ended, is given up.
   bool disposing_ = false;
   std::optional<Status> closing_;
   uint32_t last_player_ = 0;

@@ -29,6 +29,9 @@ struct NoHooks {
 
 using Properties = std::map<std::string, std::string>;
 
+// Whether a player left because a server is shutting down, and so has not forfeited. No client can claim this reason.
+bool IsShutdown(const Status& why);
+
 // Someone in a room. It stays the same through drops and new logins. It is a small value for the room's thread that may
 // be kept: after OnLeave it can still be read, and reaches nobody.
 class Player {
@@ -92,7 +95,7 @@ class Player {
 //   OnTick(double seconds)                At RoomOptions::tick_rate. If it throws, the room closes.
 //   OnDispose()                           Once for each OnCreate that began, after everything else.
 //
-// A hook other than OnTick is cancelled after rooms.hook_timeout. So is a handler, counting from when its player left.
+// A hook is cancelled after rooms.hook_timeout. So is a handler, counting from when its player left.
 class Room : public rooms::NoHooks {
  public:
   Room() = default;
@@ -144,7 +147,7 @@ class Room : public rooms::NoHooks {
     return RunTask(Bind(std::forward<F>(callable), std::forward<Args>(args)...));
   }
 
-  // A request: ticks stop, flows are cancelled, every player gets the state as it ends and leaves with this reason, and
+  // A request: ticks stop, flows are cancelled, every player gets the final state and leaves with this reason, and
   // OnDispose runs.
   void Close(uint32_t code = Code::kRoomGone, std::string message = {});
 
