@@ -22,7 +22,7 @@ process.once("SIGTERM", () => process.exit(1));
 export const schemes = ["ws", "tcp"] as const;
 
 /** Starts tests/typescript/peer.cpp. */
-export async function startPeer(t: TestContext, scheme = "ws", ...flags: string[]) {
+export async function startPeer(t: Pick<TestContext, "after">, scheme = "ws", ...flags: string[]) {
   const child = spawn(`${bin}/typescript-peer`, ["--listen", `${scheme}://127.0.0.1:0`, ...flags], {
     stdio: ["ignore", "pipe", "inherit"],
   });
