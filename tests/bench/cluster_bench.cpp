@@ -1,19 +1,16 @@
 // Pipelined calls between two nodes over an encrypted link, beside pipelined calls from bare TCP clients to the same
 // echo Scene. The callee is a process on one core, and the callers are on another. Fails on a missed target.
-#include <arpa/inet.h>
 #include <google/protobuf/wrappers.pb.h>
-#include <netinet/tcp.h>
-#include <sched.h>
-#include <sys/prctl.h>
 #include <troupe/cluster.h>
 #include <troupe/proto/frame.h>
 #include <troupe/server.h>
 
 #include <algorithm>
-#include <ctime>
 #include <sstream>
 
+#include "measure.h"
 #include "support/etcd_server.h"
+#include "support/loopback.h"
 
 using namespace troupe;
 using namespace std::chrono_literals;
@@ -29,29 +26,10 @@ constexpr int kRounds = 3;
 constexpr auto kRoundTime = 2s;
 constexpr double kLeastRatio = 0.5;
 
-void Require(bool holds, const char* what) {
-  if (!holds) throw std::runtime_error(what);
-}
-
 Payload Request() {
   Payload payload;
   payload.set_value(std::string(32, 'x'));
   return payload;
-}
-
-double CpuSeconds(pid_t process) {
-  clockid_t clock{};
-  timespec time{};
-  Require(clock_getcpuclockid(process, &clock) == 0 && clock_gettime(clock, &time) == 0, "the callee has died");
-  return static_cast<double>(time.tv_sec) + (static_cast<double>(time.tv_nsec) / 1e9);
-}
-
-void UseCore(const cpu_set_t& allowed, int index) {
-  cpu_set_t chosen{};
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &allowed) && index-- == 0) CPU_SET(cpu, &chosen);
-  }
-  Require(sched_setaffinity(0, sizeof chosen, &chosen) == 0, "this needs two cores");
 }
 
 // Reads etcd's own count of the requests that it has had.
@@ -105,19 +83,14 @@ int RunCallee(const EtcdServer& etcd, const std::string& port) {
 class BareClients {
  public:
   explicit BareClients(const std::string& port) {
-    const sockaddr_in address{AF_INET, htons(std::stoi(port)), {htonl(INADDR_LOOPBACK)}};
     const Payload payload = Request();
     for (uint32_t call = 1; call <= kDepth; ++call) {
       requests_ += OutFrame({FrameKind::kRequest, TypeIdOf<Payload>(), call}, payload).ToString();
       responses_ += OutFrame({FrameKind::kResponse, TypeIdOf<Payload>(), call}, payload).ToString();
     }
     for (int& client : sockets_) {
-      const int on = 1;
-      const timeval patience{10, 0};
-      client = socket(AF_INET, SOCK_STREAM, 0);
-      setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-      setsockopt(client, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-      Require(connect(client, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0, "cannot connect");
+      client = loopback::Connect("tcp://127.0.0.1:" + port);
+      loopback::Tune(client, 10s);
       Write(client, OutFrame({FrameKind::kHello}, "\x08\x01").ToString());
       const size_t welcome = FrameHead(Read(client, kFrameHeadBytes).data()).size;
       if (welcome != 0) Read(client, welcome);
@@ -182,11 +155,6 @@ FlowTask<google::protobuf::UInt64Value> CallForARound(Scene& scene) {
   co_return calls;
 }
 
-double Median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
-
 bool Measure(const EtcdServer& etcd, pid_t callee, const std::string& port) {
   Server server({.listen = {}});
   AddNode(server, etcd);
@@ -208,10 +176,10 @@ bool Measure(const EtcdServer& etcd, pid_t callee, const std::string& port) {
     const uint64_t client_calls = BareClients(port).Run();
     from_clients.push_back(client_calls / (CpuSeconds(callee) - before));
     before = CpuSeconds(callee);
-    const double own_before = CpuSeconds(getpid());
+    const double own_before = CpuSeconds();
     const uint64_t node_calls = call_for_a_round();
     at_callee.push_back(node_calls / (CpuSeconds(callee) - before));
-    at_caller.push_back(node_calls / (CpuSeconds(getpid()) - own_before));
+    at_caller.push_back(node_calls / (CpuSeconds() - own_before));
   }
   const double ratio = std::min(Median(at_callee), Median(at_caller)) / Median(from_clients);
   fmt::print("calls for each second of CPU: from clients {:.2f} M; between nodes {:.2f} M served, {:.2f} M made\n",
@@ -237,19 +205,11 @@ bool Measure(const EtcdServer& etcd, pid_t callee, const std::string& port) {
 
 int main() {
   spdlog::set_level(spdlog::level::err);
-  cpu_set_t allowed{};
-  sched_getaffinity(0, sizeof allowed, &allowed);
+  const std::vector<int> cpus = AllowedCpus();
+  Require(cpus.size() >= 2, "this needs two cores");
   const EtcdServer etcd;
   const std::string port = FreePort();
-  const pid_t callee = fork();
-  Require(callee >= 0, "cannot fork");
-  UseCore(allowed, callee == 0 ? 0 : 1);
-  if (callee == 0) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    std::_Exit(RunCallee(etcd, port));
-  }
-  const bool met = Measure(etcd, callee, port);
-  kill(callee, SIGKILL);
-  waitpid(callee, nullptr, 0);
-  return met ? 0 : 1;
+  const ChildProcess callee(cpus[0], [&] { return RunCallee(etcd, port); });
+  PinTo(cpus[1]);
+  return Measure(etcd, callee.Id(), port) ? 0 : 1;
 }

@@ -13,6 +13,8 @@
 #include <latch>
 #include <new>
 
+#include "measure.h"
+
 namespace {
 thread_local uint64_t allocations = 0;
 }
@@ -63,14 +65,6 @@ struct Usage {
   double nanoseconds = 0;
   double allocated = 0;
 };
-
-template <class F>
-auto Median(F measure) {
-  std::vector<decltype(measure())> values(kRounds);
-  std::ranges::generate(values, measure);
-  std::sort(values.begin(), values.end());
-  return values[kRounds / 2];
-}
 
 void Walk(const Entity& entity, uint64_t steps) {
   entity.Edit<Number>().set_value(entity.Get<Number>().value() + steps);
@@ -198,12 +192,10 @@ double TransferRate() {
 
 int main() {
   spdlog::set_level(spdlog::level::err);
-  cpu_set_t one{};
-  CPU_SET(sched_getcpu(), &one);
-  if (sched_setaffinity(0, sizeof one, &one) != 0) return 1;
+  PinTo(sched_getcpu());
 
-  const Usage message = Median(ClientMessage);
-  const Usage update = Median(Update);
+  const Usage message = Median(kRounds, [](int) { return ClientMessage(); });
+  const Usage update = Median(kRounds, [](int) { return Update(); });
   fmt::print("a client's message, in its zone: {:.0f} ns, {:.3f} allocations\n", message.nanoseconds,
              message.allocated);
   fmt::print("an update: {:.0f} ns, {:.3f} allocations\n", update.nanoseconds, update.allocated);
@@ -213,7 +205,8 @@ int main() {
       "20,000 messages and 40,000 updates a second: {:.2f}% of a core (target under {}%, and under {} allocations "
       "each) {}\n",
       percent, kMostPercent, kMostAllocations, met ? "ok" : "MISSED");
-  fmt::print("calls by id between two Scenes: {:.0f} a second\n", Median(CallRate));
-  fmt::print("transfers of 1 KiB between two Scenes: {:.0f} a second\n", Median(TransferRate));
+  fmt::print("calls by id between two Scenes: {:.0f} a second\n", Median(kRounds, [](int) { return CallRate(); }));
+  fmt::print("transfers of 1 KiB between two Scenes: {:.0f} a second\n",
+             Median(kRounds, [](int) { return TransferRate(); }));
   return met ? 0 : 1;
 }

@@ -1,16 +1,16 @@
 // Scene-to-scene calls beside a bare hand-off between two threads, and the cost of idle Scenes. Fails on a missed
 // target.
 #include <google/protobuf/wrappers.pb.h>
-#include <sched.h>
 #include <troupe/server.h>
 
 #include <algorithm>
 #include <condition_variable>
-#include <ctime>
 #include <deque>
 #include <latch>
 #include <mutex>
 #include <thread>
+
+#include "measure.h"
 
 using namespace troupe;
 using namespace std::chrono_literals;
@@ -91,25 +91,12 @@ double SceneRate() {
   return RateSince(began);
 }
 
-double Median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
-
-// Threads that start later inherit the choice.
-bool UseCores(const cpu_set_t& allowed, int cores) {
-  cpu_set_t chosen{};
-  for (int cpu = 0; cpu < CPU_SETSIZE && CPU_COUNT(&chosen) < cores; ++cpu) {
-    if (CPU_ISSET(cpu, &allowed)) CPU_SET(cpu, &chosen);
-  }
-  return CPU_COUNT(&chosen) == cores && sched_setaffinity(0, sizeof chosen, &chosen) == 0;
-}
-
-bool CallsKeepUp(const cpu_set_t& allowed, int cores) {
-  if (!UseCores(allowed, cores)) {
+bool CallsKeepUp(std::span<const int> allowed, size_t cores) {
+  if (allowed.size() < cores) {
     fmt::print("calls on {} cores: MISSED, since this process may not use that many\n", cores);
     return false;
   }
+  PinTo(allowed.first(cores));
   std::vector<double> bare;
   std::vector<double> scenes;
   for (int round = 0; round < kRounds; ++round) {
@@ -134,9 +121,9 @@ bool IdleScenesAreFree() {
   }
   server.Start();
   constexpr auto kWatched = 2s;
-  const std::clock_t before = std::clock();
+  const double before = CpuSeconds();
   std::this_thread::sleep_for(kWatched);
-  const double percent = 100.0 * static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC / ToSeconds(kWatched);
+  const double percent = 100.0 * (CpuSeconds() - before) / ToSeconds(kWatched);
   fmt::print("{} idle pooled Scenes: {:.3f}% of a core (target under {}%) {}\n", kIdleScenes, percent, kMostIdlePercent,
              percent < kMostIdlePercent ? "ok" : "MISSED");
   return percent < kMostIdlePercent;
@@ -146,8 +133,7 @@ bool IdleScenesAreFree() {
 
 int main() {
   spdlog::set_level(spdlog::level::warn);
-  cpu_set_t allowed{};
-  sched_getaffinity(0, sizeof allowed, &allowed);
+  const std::vector<int> allowed = AllowedCpus();
   const std::array met = {IdleScenesAreFree(), CallsKeepUp(allowed, 1), CallsKeepUp(allowed, 2)};
   return std::ranges::count(met, false) == 0 ? 0 : 1;
 }

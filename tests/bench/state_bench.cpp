@@ -8,11 +8,11 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
-#include <ctime>
 #include <deque>
 #include <numbers>
 #include <random>
 
+#include "measure.h"
 #include "state_bench.pb.h"
 
 using namespace troupe;
@@ -24,8 +24,6 @@ namespace {
 constexpr int kTicks = 60;
 constexpr float kRadius = 30;
 constexpr float kStep = 0.25;  // Five units a second.
-
-double CpuSeconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
 class Game {
  public:
@@ -140,12 +138,6 @@ struct Cost {
   double tick_seconds = 0;  // The median.
   double update_bytes = 0;  // The mean, without its frame.
 };
-
-void Require(bool holds, std::string_view failure) {
-  if (holds) return;
-  fmt::print(stderr, "bench-state: {}\n", failure);
-  std::_Exit(2);
-}
 
 Cost Measure(Game&& game, int players) {
   Simulator sim(1, {}, [](const std::string& failure) { Require(false, failure); });

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <random>
 
+#include "measure.h"
 #include "support/temp_directory.h"
 
 using namespace troupe;
@@ -29,11 +30,6 @@ constexpr double kLeastSaveRatio = 10;
 constexpr double kMostPageRatio = 2;
 
 double SecondsSince(Stopwatch::time_point began) { return ToSeconds(Stopwatch::now() - began); }
-
-double Median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
 
 std::string Payload(int64_t save) { return fmt::format("{:0{}}", save, kRecordBytes); }
 

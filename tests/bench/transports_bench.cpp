@@ -4,23 +4,21 @@
 // The server is a fresh process on one core, and the load comes from another core. The load pays for TLS and WebSocket
 // too, so the rate alone might compare load generators. The share is therefore of messages per second of the
 // server's own CPU time, and the load is written straight on links, with no Scene or protobuf, to keep the server busy.
-#include <sched.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <troupe/net/bytes.h>
 #include <troupe/net/platform.h>
 #include <troupe/proto/frame.h>
 #include <troupe/server.h>
 
 #include <algorithm>
-#include <csignal>
 #include <deque>
 #include <future>
 #include <map>
+#include <optional>
 #include <set>
 #include <thread>
 
+#include "measure.h"
 #include "support/certificates.h"
 #include "transports_bench.pb.h"
 
@@ -53,29 +51,6 @@ constexpr int kRounds = 3;
 constexpr auto kWarmUp = 200ms;
 constexpr auto kRun = 1s;  // So that it includes a round of resume's delayed Acks.
 
-void Require(bool holds, std::string_view failure) {
-  if (holds) return;
-  fmt::print(stderr, "bench-transports: {}\n", failure);
-  std::_Exit(2);
-}
-
-void PinTo(int cpu) {
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  CPU_SET(cpu, &set);
-  Require(sched_setaffinity(0, sizeof set, &set) == 0, "cannot choose a core");
-}
-
-std::vector<int> AllowedCpus() {
-  cpu_set_t set;
-  std::vector<int> cpus;
-  Require(sched_getaffinity(0, sizeof set, &set) == 0, "cannot list the cores");
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &set)) cpus.push_back(cpu);
-  }
-  return cpus;
-}
-
 struct Seat {
   Group* room = nullptr;
 };
@@ -100,34 +75,18 @@ class ServerProcess {
   ServerProcess(const Config& config, bool forwarded, int cpu) {
     std::array<int, 2> ends{};
     Require(pipe(ends.data()) == 0, "cannot make a pipe");
-    pid_ = fork();
-    Require(pid_ >= 0, "cannot fork");
-    if (pid_ == 0) Serve(config, forwarded, cpu, ends[1]);
+    child_.emplace(cpu, [&] { return Serve(config, forwarded, ends[1]); });
     close(ends[1]);
     url_ = net::Url::Parse(config.listen.front());
     Require(read(ends[0], &url_.port, sizeof url_.port) > 0, "the server did not start");
     close(ends[0]);
   }
-  ServerProcess(const ServerProcess&) = delete;
-  ServerProcess& operator=(const ServerProcess&) = delete;
-  ~ServerProcess() {
-    kill(pid_, SIGKILL);
-    waitpid(pid_, nullptr, 0);
-  }
 
   const net::Url& Url() const { return url_; }
-
-  double CpuSeconds() const {
-    clockid_t clock{};
-    timespec used{};
-    Require(clock_getcpuclockid(pid_, &clock) == 0 && clock_gettime(clock, &used) == 0, "the server has gone");
-    return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
-  }
+  double CpuSeconds() const { return troupe::CpuSeconds(child_->Id()); }
 
  private:
-  [[noreturn]] static void Serve(const Config& config, bool forwarded, int cpu, int port_pipe) noexcept {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    PinTo(cpu);
+  static int Serve(const Config& config, bool forwarded, int port_pipe) {
     Server server(config);
     const Address echo = server.AddScene("echo", SetUp);
     const auto forward = [echo](Scene& gate) {
@@ -137,10 +96,10 @@ class ServerProcess {
     server.Start();
     const uint16_t port = net::Url::Parse(server.Urls().front()).port;
     Require(write(port_pipe, &port, sizeof port) > 0, "cannot report the port");
-    std::_Exit(server.Run());
+    return server.Run();
   }
 
-  pid_t pid_;
+  std::optional<ChildProcess> child_;
   net::Url url_;
 };
 
@@ -304,13 +263,6 @@ Sample Measure(const Shape& shape, const Scheme& scheme, Config config, int serv
   return {count / ToSeconds(std::chrono::steady_clock::now() - start), count / (server.CpuSeconds() - cpu_before)};
 }
 
-double Median(const auto& of_round) {
-  std::array<double, kRounds> values{};
-  for (int round = 0; round < kRounds; ++round) values[round] = of_round(round);
-  std::ranges::sort(values);
-  return values[kRounds / 2];
-}
-
 // The schemes take turns, so that a change in the machine's speed reaches all of them.
 bool Compare(const Shape& shape, const std::vector<Scheme>& schemes, const Config& config, int server_cpu) {
   std::map<std::string, std::array<Sample, kRounds>> samples;
@@ -321,11 +273,11 @@ bool Compare(const Shape& shape, const std::vector<Scheme>& schemes, const Confi
   for (const Scheme& scheme : schemes) {
     const auto& own = samples[scheme.name];
     const auto& tcp = samples["tcp"];
-    const double share = Median([&](int i) { return own[i].per_cpu_second / tcp[i].per_cpu_second; });
+    const double share = Median(kRounds, [&](int i) { return own[i].per_cpu_second / tcp[i].per_cpu_second; });
     fmt::print("{:6}{:7}{:12.0f}{:12.0f}%{:12.0f}%{:17.0f}%{}{}\n", shape.name, scheme.name,
-               Median([&](int i) { return own[i].per_second; }),
-               100 * Median([&](int i) { return own[i].per_second / tcp[i].per_second; }),
-               100 * Median([&](int i) { return own[i].per_second / own[i].per_cpu_second; }), 100 * share,
+               Median(kRounds, [&](int i) { return own[i].per_second; }),
+               100 * Median(kRounds, [&](int i) { return own[i].per_second / tcp[i].per_second; }),
+               100 * Median(kRounds, [&](int i) { return own[i].per_second / own[i].per_cpu_second; }), 100 * share,
                scheme.target > 0 ? fmt::format("  target {:.0f}%", 100 * scheme.target) : "",
                share < scheme.target ? " MISSED" : "");
     met = met && share >= scheme.target;

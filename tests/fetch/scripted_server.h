@@ -1,6 +1,5 @@
 #pragma once
 
-#include <arpa/inet.h>
 #include <openssl/ssl.h>
 #include <troupe/net/transport_config.h>
 #include <unistd.h>
@@ -12,6 +11,8 @@
 #include <thread>
 #include <vector>
 
+#include "support/loopback.h"
+
 namespace troupe {
 
 // Answers the requests that reach a port of 127.0.0.1 with the given bytes, in turn, one connection at a time. A
@@ -22,13 +23,7 @@ class ScriptedServer {
 
   explicit ScriptedServer(std::vector<std::string> script, const TlsConfig& tls = {}) : script_(std::move(script)) {
     signal(SIGPIPE, SIG_IGN);
-    sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    auto* plain = reinterpret_cast<sockaddr*>(&address);
-    if (bind(listener_, plain, size) != 0 || listen(listener_, 16) != 0 || getsockname(listener_, plain, &size) != 0) {
-      throw std::runtime_error("cannot listen");
-    }
-    url = (tls.key.empty() ? "http://127.0.0.1:" : "https://127.0.0.1:") + std::to_string(ntohs(address.sin_port));
+    url = (tls.key.empty() ? "http://127.0.0.1:" : "https://127.0.0.1:") + std::to_string(loopback::Listen(listener_));
     if (!tls.key.empty()) {
       tls_.reset(SSL_CTX_new(TLS_server_method()));
       SSL_CTX_use_certificate_chain_file(tls_.get(), tls.certificate.c_str());

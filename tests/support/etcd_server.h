@@ -2,7 +2,6 @@
 
 #include <curl/curl.h>
 #include <fcntl.h>
-#include <netinet/in.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <troupe/net/transport_config.h>
@@ -15,20 +14,17 @@
 #include <utility>
 #include <vector>
 
+#include "support/loopback.h"
 #include "support/temp_directory.h"
 
 namespace troupe {
 
 // A loopback port that was free a moment ago. etcd cannot report one that it picked, and must keep it over a restart.
 inline std::string FreePort() {
-  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  socklen_t size = sizeof address;
-  const int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  const bool bound = bind(probe, reinterpret_cast<sockaddr*>(&address), size) == 0 &&
-                     getsockname(probe, reinterpret_cast<sockaddr*>(&address), &size) == 0;
+  const int probe = loopback::Open();
+  const uint16_t port = loopback::Bind(probe);
   close(probe);
-  if (!bound) throw std::runtime_error("cannot find a free port");
-  return std::to_string(ntohs(address.sin_port));
+  return std::to_string(port);
 }
 
 // A real etcd on loopback. It dies with the thread that started it, however that ends. Link CURL::libcurl.

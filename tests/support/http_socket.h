@@ -1,32 +1,20 @@
 #pragma once
 
-#include <arpa/inet.h>
-#include <netinet/tcp.h>
-#include <sys/socket.h>
 #include <troupe/http/message.h>
-#include <unistd.h>
 
 #include <sstream>
 #include <stdexcept>
 #include <string>
+
+#include "loopback.h"
 
 namespace troupe {
 
 // A blocking HTTP connection to a port of 127.0.0.1, which sends exactly the bytes that it is given.
 class HttpSocket {
  public:
-  explicit HttpSocket(const std::string& url) {
-    const sockaddr_in address{.sin_family = AF_INET,
-                              .sin_port = htons(std::stoi(url.substr(url.rfind(':') + 1))),
-                              .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    const timeval patience{.tv_sec = 60};
-    setsockopt(socket_, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    const int on = 1;
-    setsockopt(socket_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    if (connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
-      close(socket_);
-      throw std::runtime_error("cannot connect to " + url);
-    }
+  explicit HttpSocket(const std::string& url) : socket_(loopback::Connect(url)) {
+    loopback::Tune(socket_, std::chrono::seconds(60));
   }
   HttpSocket(const HttpSocket&) = delete;
   ~HttpSocket() { close(socket_); }
@@ -81,7 +69,7 @@ class HttpSocket {
     return taken;
   }
 
-  const int socket_ = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  const int socket_;
   std::string unread_;
 };
 

@@ -1,24 +1,18 @@
 #include "wire_client.h"
 
-#include <arpa/inet.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <unistd.h>
 
 #include <array>
 #include <stdexcept>
-#include <system_error>
 #include <utility>
+
+#include "loopback.h"
 
 namespace troupe::test {
 namespace {
 
 constexpr int kPatienceMs = 20'000;
-
-int Checked(int result, const char* what) {
-  if (result < 0) throw std::system_error(errno, std::generic_category(), what);
-  return result;
-}
 
 bool Ready(int descriptor, int16_t events, int patience_ms) {
   pollfd wanted{descriptor, events, 0};
@@ -68,24 +62,6 @@ WireFrame Decode(int kind, std::string_view rest) {
   return frame;
 }
 
-sockaddr_in Loopback4(uint16_t port) { return {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}}; }
-
-int ConnectTo(const std::string& url, int receive_buffer) {
-  const bool six = url.starts_with("tcp://[::1]:");
-  if (!six && !url.starts_with("tcp://127.0.0.1:")) throw std::invalid_argument(url + " is not a loopback URL");
-  const auto port = static_cast<uint16_t>(std::stoi(url.substr(url.rfind(':') + 1)));
-  const int descriptor = Checked(socket(six ? AF_INET6 : AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket");
-  if (receive_buffer != 0) setsockopt(descriptor, SOL_SOCKET, SO_RCVBUF, &receive_buffer, sizeof receive_buffer);
-  const sockaddr_in v4 = Loopback4(port);
-  const sockaddr_in6 v6{AF_INET6, htons(port), 0, in6addr_loopback};
-  const int result = six ? connect(descriptor, reinterpret_cast<const sockaddr*>(&v6), sizeof v6)
-                         : connect(descriptor, reinterpret_cast<const sockaddr*>(&v4), sizeof v4);
-  if (result == 0) return descriptor;
-  const int error = errno;
-  close(descriptor);
-  throw std::system_error(error, std::generic_category(), "connect");
-}
-
 }  // namespace
 
 uint32_t Fnv1a(std::string_view name) {
@@ -116,11 +92,11 @@ void WireFrame::Expect(bool holds, std::string_view wanted) const {
                            std::to_string(call) + " with code " + std::to_string(code) + " " + text);
 }
 
-WireClient::WireClient(const std::string& url, int receive_buffer) : WireClient(ConnectTo(url, receive_buffer)) {}
+WireClient::WireClient(const std::string& url, int receive_buffer)
+    : WireClient(loopback::Connect(url, receive_buffer)) {}
 
 WireClient::WireClient(int descriptor) : descriptor_(descriptor) {
-  const int on = 1;
-  setsockopt(descriptor_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  loopback::Tune(descriptor_, std::chrono::seconds(kPatienceMs / 1000));
 }
 
 WireClient::WireClient(WireClient&& other) noexcept
@@ -208,25 +184,17 @@ void WireClient::Close() {
   if (descriptor_ >= 0) close(std::exchange(descriptor_, -1));
 }
 
-WireListener::WireListener(bool listening)
-    : descriptor_(Checked(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket")) {
-  const sockaddr_in any_port = Loopback4(0);
-  Checked(bind(descriptor_, reinterpret_cast<const sockaddr*>(&any_port), sizeof any_port), "bind");
-  if (listening) Checked(listen(descriptor_, 16), "listen");
+WireListener::WireListener(bool listening) : descriptor_(loopback::Open()) {
+  listening ? loopback::Listen(descriptor_) : loopback::Bind(descriptor_);
 }
 
 WireListener::~WireListener() { close(descriptor_); }
 
-std::string WireListener::Url() const {
-  sockaddr_in address{};
-  socklen_t size = sizeof address;
-  Checked(getsockname(descriptor_, reinterpret_cast<sockaddr*>(&address), &size), "getsockname");
-  return "tcp://127.0.0.1:" + std::to_string(ntohs(address.sin_port));
-}
+std::string WireListener::Url() const { return "tcp://127.0.0.1:" + std::to_string(loopback::PortOf(descriptor_)); }
 
 WireClient WireListener::Accept() const {
   if (!Ready(descriptor_, POLLIN, kPatienceMs)) throw std::runtime_error("nobody connected in time");
-  return WireClient(Checked(accept4(descriptor_, nullptr, nullptr, SOCK_CLOEXEC), "accept"));
+  return WireClient(loopback::Checked(accept4(descriptor_, nullptr, nullptr, SOCK_CLOEXEC), "accept"));
 }
 
 }  // namespace troupe::test

@@ -1,14 +1,14 @@
 """/metrics passes promtool, and its counts equal those of the load tester's reports."""
 # apt: prometheus
 
-import json
 import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from harness.admin import ANY_ADMIN_PORT, wait_for_metrics
-from harness.process import ANY_PORT, BIN, Server, build, output, require
+from harness.bots import Bots
+from harness.process import ANY_PORT, BIN, Server, build, require
 from harness.wire import Client, Refused
 
 BOTS = 200
@@ -16,10 +16,7 @@ BOTS = 200
 
 def run_bots(server: Server, *flags: str) -> Any:
     with tempfile.TemporaryDirectory() as folder:
-        report = Path(folder) / "report.json"
-        output(BIN / "echo-bots", "--connect", server.url, "--bots", str(BOTS), "--duration", "2s", "--json", report,
-               *flags)
-        return json.loads(report.read_text())
+        return Bots(server, Path(folder), " ".join((f"--bots {BOTS} --duration 2s", *flags))).finish()
 
 
 def cause_failures(server: Server) -> None:

@@ -2,7 +2,6 @@
 # apt: golang-go golang-github-xtaci-kcp-dev openssl python3-websockets
 
 import asyncio
-import functools
 import ssl
 import struct
 import tempfile
@@ -16,8 +15,8 @@ from websockets.typing import Origin
 
 from harness.certificates import self_signed
 from harness.process import ANY_PORT, BIN, Server, build, require, run
+from harness.wire import Kind, encode, frame, type_id
 
-HELLO, WELCOME, MESSAGE, REQUEST, RESPONSE, ERROR, PING, PONG, CLOSE = 1, 2, 3, 4, 5, 6, 8, 9, 10
 SCHEMES = ("tls", "ws", "wss", "kcp")
 
 
@@ -25,22 +24,12 @@ def u32(value: int) -> bytes:
     return struct.pack("<I", value)
 
 
-def frame(kind: int, rest: bytes) -> bytes:
-    return u32(kind << 24 | len(rest)) + rest
-
-
 def echo_type(name: str) -> bytes:
-    text = f"samples.echo.{name}".encode()
-    return u32(functools.reduce(lambda value, byte: (value ^ byte) * 16777619 % 2**32, text, 2166136261))
+    return u32(type_id(f"samples.echo.{name}"))
 
 
 def payload(data: bytes) -> bytes:
-    """A protobuf message whose field 1 holds the data."""
-    head, size = bytearray(b"\x0a"), len(data)
-    while size > 127:
-        head.append(size & 127 | 128)
-        size >>= 7
-    return bytes(head) + bytes([size]) + data
+    return encode({1: data})
 
 
 class Conversation:
@@ -55,8 +44,8 @@ class Conversation:
         found, size = divmod(struct.unpack_from("<I", self._frames)[0], 1 << 24)
         require(len(self._frames) >= 4 + size, "a message ended in the middle of a frame")
         rest, self._frames = self._frames[4:4 + size], self._frames[4 + size:]
-        if found == PING:
-            await self.send(frame(PONG, rest))
+        if found == Kind.PING:
+            await self.send(frame(Kind.PONG, rest))
             return await self.next(kind)
         require(found == kind, f"expected kind {kind}, got {found}: {rest[:100]!r}")
         return rest
@@ -67,32 +56,32 @@ class Conversation:
 
 async def converse(talk: Conversation) -> None:
     echo, reply = echo_type("Echo"), echo_type("EchoReply")
-    await talk.send(frame(HELLO, b"\x08\x01"))
-    await talk.next(WELCOME)
+    await talk.send(frame(Kind.HELLO, b"\x08\x01"))
+    await talk.next(Kind.WELCOME)
 
     bodies = [payload(bytes(i % 251 for i in range(size))) for size in (1, 110, 20_000, 70_000, 1_000_000)]
-    await talk.send(b"".join(frame(REQUEST, echo + u32(call) + body) for call, body in enumerate(bodies, 1)))
+    await talk.send(b"".join(frame(Kind.REQUEST, echo + u32(call) + body) for call, body in enumerate(bodies, 1)))
     for call, body in enumerate(bodies, 1):
-        await talk.expect(RESPONSE, reply + u32(call) + body)
+        await talk.expect(Kind.RESPONSE, reply + u32(call) + body)
 
-    await talk.send(frame(REQUEST, echo_type("AskMe") + u32(10) + payload(b"question")))
-    asked = await talk.next(REQUEST)
+    await talk.send(frame(Kind.REQUEST, echo_type("AskMe") + u32(10) + payload(b"question")))
+    asked = await talk.next(Kind.REQUEST)
     require(asked[:4] == echo and asked[8:] == payload(b"question"), "the server's call is wrong")
-    await talk.send(frame(RESPONSE, reply + asked[4:8] + payload(b"answer")))
-    await talk.expect(RESPONSE, reply + u32(10) + payload(b"answer"))
+    await talk.send(frame(Kind.RESPONSE, reply + asked[4:8] + payload(b"answer")))
+    await talk.expect(Kind.RESPONSE, reply + u32(10) + payload(b"answer"))
 
-    await talk.send(frame(REQUEST, echo_type("Join") + u32(11) + b"\x08\x07"))
-    await talk.expect(RESPONSE, echo_type("Joined") + u32(11))
-    await talk.send(frame(MESSAGE, echo_type("Say") + payload(b"hi")))
-    await talk.expect(MESSAGE, echo_type("Said") + payload(b"hi"))
+    await talk.send(frame(Kind.REQUEST, echo_type("Join") + u32(11) + b"\x08\x07"))
+    await talk.expect(Kind.RESPONSE, echo_type("Joined") + u32(11))
+    await talk.send(frame(Kind.MESSAGE, echo_type("Say") + payload(b"hi")))
+    await talk.expect(Kind.MESSAGE, echo_type("Said") + payload(b"hi"))
 
-    await talk.send(frame(REQUEST, echo_type("Unknown") + u32(12)))
-    require((await talk.next(ERROR)).startswith(u32(12) + b"\x08\x0c"), "an unknown type did not get Error 12")
-    await talk.send(frame(PING, b"there?"))
-    await talk.expect(PONG, b"there?")
+    await talk.send(frame(Kind.REQUEST, echo_type("Unknown") + u32(12)))
+    require((await talk.next(Kind.ERROR)).startswith(u32(12) + b"\x08\x0c"), "an unknown type did not get Error 12")
+    await talk.send(frame(Kind.PING, b"there?"))
+    await talk.expect(Kind.PONG, b"there?")
 
-    await talk.send(u32(REQUEST << 24 | (1 << 20) + 1))
-    require((await talk.next(CLOSE)).startswith(b"\x08\x08"), "an oversized frame did not get Close 8")
+    await talk.send(u32(Kind.REQUEST << 24 | (1 << 20) + 1))
+    require((await talk.next(Kind.CLOSE)).startswith(b"\x08\x08"), "an oversized frame did not get Close 8")
 
 
 async def check_tls(url: str, trust: ssl.SSLContext) -> None:

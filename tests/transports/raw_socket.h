@@ -1,30 +1,19 @@
 #pragma once
 
-#include <arpa/inet.h>
-#include <netinet/tcp.h>
-#include <sys/socket.h>
 #include <troupe/net/url.h>
-#include <unistd.h>
-
-#include <system_error>
 
 #include "fixture.h"
+#include "support/loopback.h"
 
 namespace troupe {
 
 // A blocking TCP socket on loopback, for saying what Troupe's own client would not.
 class RawSocket {
  public:
-  explicit RawSocket(int descriptor = socket(AF_INET, SOCK_STREAM, 0)) : descriptor_(Checked(descriptor)) {
-    const timeval patience{kPatience.count(), 0};
-    const int on = 1;
-    setsockopt(descriptor_, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    setsockopt(descriptor_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  explicit RawSocket(int descriptor = loopback::Open()) : descriptor_(loopback::Checked(descriptor, "accept")) {
+    loopback::Tune(descriptor_, kPatience);
   }
-  explicit RawSocket(const std::string& url) : RawSocket() {
-    sockaddr_in address = Loopback(net::Url::Parse(url).port);
-    Checked(connect(descriptor_, reinterpret_cast<sockaddr*>(&address), sizeof address));
-  }
+  explicit RawSocket(const std::string& url) : RawSocket(loopback::Connect(url)) {}
   RawSocket(const RawSocket&) = delete;
   RawSocket& operator=(const RawSocket&) = delete;
   ~RawSocket() { close(descriptor_); }
@@ -32,14 +21,7 @@ class RawSocket {
   int Descriptor() const { return descriptor_; }
 
   // Returns the port.
-  uint16_t Listen() const {
-    sockaddr_in address = Loopback(0);
-    socklen_t size = sizeof address;
-    Checked(bind(descriptor_, reinterpret_cast<sockaddr*>(&address), size));
-    Checked(listen(descriptor_, 1));
-    Checked(getsockname(descriptor_, reinterpret_cast<sockaddr*>(&address), &size));
-    return ntohs(address.sin_port);
-  }
+  uint16_t Listen() const { return loopback::Listen(descriptor_); }
 
   // False once the peer has gone.
   bool Send(std::string_view bytes) const {
@@ -50,18 +32,13 @@ class RawSocket {
   std::string Receive(size_t count, int flags = MSG_WAITALL) const {
     std::string bytes(count, '\0');
     const ssize_t got = count == 0 ? 0 : recv(descriptor_, bytes.data(), count, flags);
-    bytes.resize(got < 0 && errno == ECONNRESET ? 0 : Checked(static_cast<int>(got)));
+    bytes.resize(got < 0 && errno == ECONNRESET ? 0 : loopback::Checked(static_cast<int>(got), "recv"));
     return bytes;
   }
 
   std::string ReceiveToEnd() const { return Receive(size_t{1} << 16); }
 
  private:
-  static int Checked(int result) {
-    return result >= 0 ? result : throw std::system_error(errno, std::generic_category());
-  }
-  static sockaddr_in Loopback(uint16_t port) { return {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}}; }
-
   int descriptor_;
 };
 
