@@ -110,6 +110,7 @@ TEST(Hello, AClientGivesUpOnAServerThatDoesNotAnswerIt) {
   sim.Pause(1min);
   EXPECT_THAT([&] { client.Wait(Connect(kUrl)); }, ::testing::ThrowsMessage<RpcError>(::testing::HasSubstr("Welcome")));
   EXPECT_THAT(sim.Elapsed(), JustAfter(10s));
+  sim.RunFor(1min);  // A server that is stopped while paused runs out of time.
 }
 
 }  // namespace
