@@ -218,8 +218,8 @@ std::pair<bool, bool> Shake(const net::tls::Ssl& client, const net::tls::Ssl& se
 
 TEST(LinkSecrets, EachEndMustProveOneAndACertificateWillNotDo) {
   using namespace net::tls;
-  const SecretContext ours({kSecret});
-  const SecretContext others({kNextSecret});
+  const SecretContext ours({.shared_secrets = {kSecret}});
+  const SecretContext others({.shared_secrets = {kNextSecret}});
   TestAuthority authority;
   const TlsConfig files = authority.Issue();
   const ServerContext certified(files, Protocol::kTls);

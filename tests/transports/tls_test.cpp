@@ -92,6 +92,18 @@ TEST_P(Tls, TheKeyExchangeIsACheapOneWhateverTheSystemPrefers) {
   EXPECT_THAT(group("ffdhe2048"), HasSubstr("handshake failure"));
 }
 
+TEST_P(Tls, OnlyTheListedKeyExchangesAreAllowed) {
+  config.tls.groups = "P-384";
+  const std::string url = Serve();
+  config.tls.groups = "X25519:P-256";
+  EXPECT_THAT(Refusal(url).message, HasSubstr("handshake failure"));
+}
+
+TEST_P(Tls, AnUnknownKeyExchangeStopsTheStart) {
+  config.tls.groups = "P-999";
+  EXPECT_THAT([&] { Serve(); }, ThrowsMessage<StartupError>(AllOf(HasSubstr("tls.groups"), HasSubstr("P-999"))));
+}
+
 TEST_P(Tls, ATrustedCertificateNeedNotBeARoot) {
   config.tls.ca = config.tls.certificate;
   const std::string url = Serve();

@@ -13,7 +13,7 @@ bool HasWebSocket(const Url& url) { return url.scheme == "ws" || url.scheme == "
 
 LinkWrapper ServerLayers(const Url& url, const TransportConfig& config, bool loopback_only) {
   if (HasTls(url) && !config.shared_secrets.empty()) {
-    return [secrets = std::make_shared<const tls::SecretContext>(config.shared_secrets)](
+    return [secrets = std::make_shared<const tls::SecretContext>(config)](
                AsioThread& thread, std::unique_ptr<Link> link) -> std::unique_ptr<Link> {
       return MakeSecretTls(thread, std::move(link), secrets, true);
     };
@@ -57,8 +57,8 @@ class StreamDialing final : public Dialing {
 
   std::unique_ptr<Layer> AddLayer(std::unique_ptr<Link> link) {
     if (std::exchange(lacks_tls_, false)) {
-      if (const auto& secrets = thread_.OwnActor().Transport().shared_secrets; !secrets.empty()) {
-        return MakeSecretTls(thread_, std::move(link), std::make_shared<const tls::SecretContext>(secrets), false);
+      if (const TransportConfig& config = thread_.OwnActor().Transport(); !config.shared_secrets.empty()) {
+        return MakeSecretTls(thread_, std::move(link), std::make_shared<const tls::SecretContext>(config), false);
       }
       // A network thread has one actor, and so one set of settings.
       thread_local const tls::ClientContext context(thread_.OwnActor().Transport().tls, tls::Protocol::kTls);

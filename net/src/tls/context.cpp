@@ -85,7 +85,7 @@ constexpr const char* kGroups = "?*X25519MLKEM768/?*X25519:P-256/P-384:P-521";
 constexpr const char* kGroups = "X25519:P-256:P-384:P-521";
 #endif
 
-SSL_CTX* NewContext(Protocol protocol) {
+SSL_CTX* NewContext(Protocol protocol, const std::string& groups) {
   OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, nullptr);  // A static Server closes its links after exit handlers have run.
   const bool stream = protocol == Protocol::kTls;
   SSL_CTX* context = Allocated(SSL_CTX_new(stream ? TLS_method() : DTLS_method()));
@@ -93,7 +93,13 @@ SSL_CTX* NewContext(Protocol protocol) {
   // AES-128 comes first because it is the cheapest where the CPU has AES instructions.
   SSL_CTX_set_cipher_list(context, "ECDHE+AES128+AESGCM:ECDHE+AESGCM:ECDHE+CHACHA20");
   SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256");
-  if (SSL_CTX_set1_groups_list(context, kGroups) != 1) ERR_clear_error();  // FIPS mode keeps its own list.
+  if (SSL_CTX_set1_groups_list(context, groups.empty() ? kGroups : groups.c_str()) != 1) {
+    ERR_clear_error();
+    SSL_CTX_free(context);
+    throw std::runtime_error(
+        fmt::format("OpenSSL does not offer all of '{}': set tls.groups to a list such as P-256:P-384",
+                    groups.empty() ? kGroups : groups));
+  }
   // Resuming a session would still take a key exchange, and so save the server little. Without it there is no cache to
   // bound and no ticket key to rotate.
   SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
@@ -121,7 +127,7 @@ struct ServerContext::Identity {
 };
 
 ServerContext::ServerContext(TlsConfig config, Protocol protocol)
-    : config_(std::move(config)), context_(NewContext(protocol)) {
+    : config_(std::move(config)), context_(NewContext(protocol, config_.groups)) {
   Reload();
   const auto choose = [](SSL* ssl, void* self) {
     return static_cast<ServerContext*>(self)->Current()->ApplyTo(*ssl) ? 1 : 0;
@@ -161,7 +167,8 @@ void ServerContext::Reload() {
   complaint_.clear();
 }
 
-ClientContext::ClientContext(const TlsConfig& config, Protocol protocol) : context_(NewContext(protocol)) {
+ClientContext::ClientContext(const TlsConfig& config, Protocol protocol)
+    : context_(NewContext(protocol, config.groups)) {
   SSL_CTX_set_verify(context_.get(), SSL_VERIFY_PEER, nullptr);
   if (config.ca.empty()) {
     SSL_CTX_set_default_verify_paths(context_.get());
@@ -190,8 +197,8 @@ Ssl ClientContext::NewSsl(const std::string& host) const {
   return ssl;
 }
 
-SecretContext::SecretContext(const std::vector<std::string>& secrets) : context_(NewContext(Protocol::kTls)) {
-  for (const std::string& secret : secrets) {
+SecretContext::SecretContext(const TransportConfig& config) : context_(NewContext(Protocol::kTls, config.tls.groups)) {
+  for (const std::string& secret : config.shared_secrets) {
     const auto derive = [&](std::string_view purpose) {
       Digest digest{};
       Allocated(HMAC(EVP_sha256(), secret.data(), static_cast<int>(secret.size()),

@@ -71,7 +71,7 @@ class ClientContext {
 // connection has keys of its own, so a secret that leaks later opens none of them. It must outlive their handshakes.
 class SecretContext {
  public:
-  explicit SecretContext(const std::vector<std::string>& secrets);
+  explicit SecretContext(const TransportConfig& config);
 
   Ssl NewSsl(bool server) const;
 

@@ -9,7 +9,7 @@ Mesh::Mesh(net::Platform& platform, net::Network& network, MeshConfig config, Me
     : platform_(platform),
       config_(std::move(config)),
       events_(events),
-      transport_{.shared_secrets = config_.secrets},
+      transport_{.tls = {.groups = config_.tls_groups}, .shared_secrets = config_.secrets},
       thread_(network.ShareThread(*this)),
       own_thread_(thread_.get()) {}
 

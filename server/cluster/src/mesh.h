@@ -21,6 +21,7 @@ struct MeshConfig {
   std::vector<std::string> secrets;
   std::chrono::milliseconds timeout{};
   size_t link_bytes = 0;
+  std::string tls_groups;
 };
 
 // Each is called on the links' thread.

@@ -24,7 +24,9 @@ OwnNode::OwnNode(Server& server, const ClusterConfig& config)
                                                config.membership, Events())),
       drain_hold_(runtime_.drain.Hold()),
       mesh_(runtime_.platform, runtime_.Network(),
-            {self, config.membership.prefix, config.secrets, config.link_timeout, config.link_bytes}, *this),
+            {self, config.membership.prefix, config.secrets, config.link_timeout, config.link_bytes,
+             runtime_.config.tls.groups},
+            *this),
       traffic_(runtime_, *this, mesh_, config.link_bytes),
       presence_(runtime_, mesh_, config.membership.lease + config.link_timeout),
       singles_(runtime_) {}

@@ -73,6 +73,7 @@ void AddTransports(Settings& settings, Config& config) {
   settings.Add("tls.certificate", config.tls.certificate, "The server's certificate chain, a PEM file");
   settings.Add("tls.key", config.tls.key, "Its private key, a PEM file");
   settings.Add("tls.ca", config.tls.ca, "The authorities that Connect trusts instead of the system's, a PEM file");
+  settings.Add("tls.groups", config.tls.groups, "The key exchanges to allow, best first, such as P-384:P-521");
 
   ProxyConfig& proxy = config.proxy;
   settings.Add("proxy.trusted", proxy.trusted, "An address or CIDR range of a proxy to believe; may be repeated")

@@ -5,11 +5,12 @@
 
 namespace troupe {
 
-// For tls://, wss:// and kcps://. Each is the path of a PEM file.
+// For tls://, wss:// and kcps://. The first three are the paths of PEM files.
 struct TlsConfig {
   std::string certificate;  // The server's chain. It and the key are read again when they change.
   std::string key;
-  std::string ca;  // What a client trusts instead of the system's authorities.
+  std::string ca;      // What a client trusts instead of the system's authorities.
+  std::string groups;  // The key exchanges allowed, best first, as OpenSSL lists them. Empty for Troupe's choice.
 };
 
 struct ProxyConfig {
