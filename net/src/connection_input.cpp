@@ -9,7 +9,7 @@ void Connection::OnBytes(std::string_view bytes) {
   hub_.stats.received_bytes.Add(bytes.size());
   if (state_ == State::kClosing) {
     Discard(bytes);
-    return hub_.EnforceUnframedBudget();
+    return hub_.EnforceUnframedBudget(*this);
   }
   if (state_ >= State::kEnded) return;
   heard_ = hub_.Now();
@@ -24,7 +24,7 @@ void Connection::OnBytes(std::string_view bytes) {
   }
   if (unframed_.Empty()) bytes.remove_prefix(Consume(bytes));
   if (state_ < State::kEnded) KeepUnframed(bytes);
-  hub_.EnforceUnframedBudget();
+  hub_.EnforceUnframedBudget(*this);
   UpdateReading();
 }
 

@@ -48,11 +48,7 @@ void Hub::PostDial(DialRequest request) {
 }
 
 void Hub::PostToAll(void (Connection::*action)()) {
-  PostTask([action](Hub& hub) {
-    for (const Slot& slot : hub.slots_) {
-      if (slot.connection) (*slot.connection.*action)();
-    }
-  });
+  PostTask([action](Hub& hub) { hub.ForEach(std::mem_fn(action)); });
 }
 
 Instant Hub::Step() {
@@ -65,6 +61,8 @@ Instant Hub::Step() {
   EnforceReplayBudget();
   DeliverAll();
   Reap();
+  slow_readers_.EndStep();
+  slow_senders_.EndStep();
   return deadlines.Next();
 }
 
@@ -184,11 +182,12 @@ void Hub::WriteGathered(Connection& connection) {
 void Hub::WriteAllGathered() {
   const auto enforce_budget = [this] {
     while (stats.outbound_backlog_bytes.Get() > limits.outbound_total_bytes) {
-      EvictWorst(&Connection::UnsentBytes, "the server is short of memory, and this connection reads too slowly");
+      slow_readers_.Worst().Evict("the server is short of memory, and this connection reads too slowly");
     }
   };
   for (Connection* connection : gathering_) {
     WriteGathered(*connection);
+    slow_readers_.Note(*connection);
     enforce_budget();
   }
   enforce_budget();  // Pongs and refusals are written without being gathered.
@@ -197,9 +196,10 @@ void Hub::WriteAllGathered() {
 }
 
 // Frames that are half received cannot be worked off by waiting, as a Scene's backlog can.
-void Hub::EnforceUnframedBudget() {
+void Hub::EnforceUnframedBudget(const Connection& grown) {
+  slow_senders_.Note(grown);
   while (unframed_bytes > std::max(limits.inbound_total_bytes, 2 * (limits.frame_bytes + Batch::kFullBytes))) {
-    EvictWorst(&Connection::UnframedBytes, "the server is short of memory, and this connection sends too much");
+    slow_senders_.Worst().Evict("the server is short of memory, and this connection sends too much");
   }
 }
 
@@ -209,15 +209,8 @@ void Hub::EnforceReplayBudget() {
   if (replay_bytes < limits.outbound_total_bytes / 4) replay_share = limits.resume_bytes;
   while (replay_bytes > limits.outbound_total_bytes && replay_share / 2 >= kAlwaysKept) {
     replay_share /= 2;
-    for (const Slot& slot : slots_) {
-      if (slot.connection) slot.connection->TrimReplay(replay_share);
-    }
+    ForEach([this](Connection& connection) { connection.TrimReplay(replay_share); });
   }
-}
-
-void Hub::EvictWorst(size_t (Connection::*held)() const, const char* why) {
-  const auto bytes = [&](const Slot& slot) { return slot.connection ? (*slot.connection.*held)() : 0; };
-  std::ranges::max_element(slots_, {}, bytes)->connection->Evict(why);
 }
 
 Route& Hub::OpenRoute(std::shared_ptr<Sink> sink) {

@@ -13,6 +13,7 @@
 
 #include "connection.h"
 #include "gather.h"
+#include "hogs.h"
 
 namespace troupe::net {
 
@@ -58,6 +59,11 @@ class Hub final : public NetActor {
   Connection& Create();
   // Null for an id that is stale or made up.
   Connection* Find(ConnectionId id);
+  void ForEach(const auto& visit) {
+    for (const Slot& slot : slots_) {
+      if (slot.connection) visit(*slot.connection);
+    }
+  }
   // Destroys the link at the end of the step.
   void Bury(HeldLink link);
   Route& OpenRoute(std::shared_ptr<Sink> sink);
@@ -65,7 +71,7 @@ class Hub final : public NetActor {
   Batch& BatchOf(Route& route);
   void DeliverEarly(Route& route);
   void WriteGathered(Connection& connection);
-  void EnforceUnframedBudget();
+  void EnforceUnframedBudget(const Connection& grown);
   void ReapLater(ConnectionId id) { dead_.push_back(id); }
 
   Lobby& lobby;
@@ -94,7 +100,6 @@ class Hub final : public NetActor {
   void Queue(Connection& connection, std::string_view frames);
   void WriteAllGathered();
   void EnforceReplayBudget();
-  void EvictWorst(size_t (Connection::*held)() const, const char* why);
   void DeliverAll();
   void Reap();
 
@@ -116,6 +121,8 @@ class Hub final : public NetActor {
   std::vector<Route*> listed_routes_;
   Gather gather_;
   std::vector<Connection*> gathering_;
+  Hogs slow_readers_{*this, &Connection::UnsentBytes};
+  Hogs slow_senders_{*this, &Connection::UnframedBytes};
 
   std::unique_ptr<NetThread> thread_;
   NetThread* const own_thread_;  // Still valid while thread_ is being joined.
