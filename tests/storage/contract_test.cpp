@@ -3,6 +3,7 @@
 
 #include "database.h"
 #include "fixture.h"
+#include "unlucky.h"
 
 namespace troupe {
 namespace {
@@ -166,6 +167,18 @@ TEST_P(Contract, PagesEqualASortedListWhateverTheKeysBytes) {
                [](const auto&, int64_t score) { return score <= 2 && score > -2; });
 }
 
+TEST_P(Contract, APageOfLargeRecordsEndsEarlyAndTheNextGoesOn) {
+  Hero large;
+  large.set_notes(std::string((kMostPageBytes / 2) + 1, 'x'));
+  for (const char* key : {"b", "c"}) Wait(heroes.Save(key, large, kAnyVersion));
+  for (const char* key : {"a", "d"}) Put(key, key);
+  const Page<Hero> first = Wait(heroes.List({.index = "score"}));
+  EXPECT_THAT(KeysOf(first), ElementsAre("a", "b"));
+  EXPECT_TRUE(first.records.back().value.notes() == large.notes());
+  EXPECT_THAT(AllPages({.index = "score", .after = first.next}), ElementsAre("c", "d"));
+  EXPECT_THAT(KeysOf(Wait(heroes.List({.reverse = true}))), ElementsAre("d", "c"));
+}
+
 TEST_P(Contract, ACursorCannotWidenItsRange) {
   for (const char* key : {"a1", "a2", "b1", "c1", "c2"}) Put(key, key);
   const std::string early = Wait(heroes.List({.limit = 1})).next;
@@ -303,6 +316,8 @@ TEST_P(Contract, ParametersStayValuesAndKeepTheirTypes) {
     EXPECT_CODE(storage.Query(bad), Code::kInvalidArgument) << bad;
   }
   EXPECT_CODE(storage.Query("SELECT $1", {"a\0b"s}), Code::kInvalidArgument);
+  EXPECT_CODE(storage.Query("SELECT $1", {"a\xff"}), Code::kInvalidArgument);
+  EXPECT_CODE(storage.Query("SELECT $70000", std::vector<SqlValue>(70'000)), Code::kInvalidArgument);
   EXPECT_EQ(Wait(storage.QueryAll({{"DELETE FROM log WHERE n = 1"}, {"DELETE FROM log"}})).at(1).changed, 1);
 }
 
@@ -327,36 +342,6 @@ TEST_P(Contract, RequestsAfterTheStopFailAtOnce) {
   EXPECT_CODE(heroes.Save("a", Hero(), kAnyVersion), Code::kUnavailable);
   EXPECT_CODE(storage.Query("SELECT 1"), Code::kUnavailable);
 }
-
-// Breaks the next commit's connection just before or after it happens, and then stays away.
-struct Unlucky final : storage::Database {
-  struct Link final : storage::Connection {
-    Link(Unlucky& to, std::unique_ptr<Connection> real) : owner(to), inner(std::move(real)) {}
-    std::vector<SqlResult> Run(std::span<const storage::Statement> statements) override {
-      if (!statements.empty() && statements.back().text == storage::kCommit && owner.armed.exchange(false)) {
-        inner->Run(statements.first(statements.size() - (owner.commits ? 0 : 1)));
-        owner.away = true;
-      }
-      if (owner.away) throw RpcError(Code::kUnavailable, "away");
-      return inner->Run(statements);
-    }
-    bool InTransaction() const override { return inner->InTransaction(); }
-
-    Unlucky& owner;
-    std::unique_ptr<Connection> inner;
-  };
-
-  std::unique_ptr<storage::Connection> Connect(storage::Role role) override {
-    return std::make_unique<Link>(*this, inner->Connect(role));
-  }
-  std::string Name() const override { return inner->Name(); }
-  const storage::Dialect& Speaks() const override { return inner->Speaks(); }
-
-  std::shared_ptr<Database> inner;
-  std::atomic<bool> armed = false;
-  std::atomic<bool> commits = false;
-  std::atomic<bool> away = false;
-};
 
 TEST_P(Contract, AnUnknownOutcomeIsSettledEitherWayWhenTheDatabaseReturns) {
   const auto unlucky = std::make_shared<Unlucky>();

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <csignal>
+#include <future>
 #include <sstream>
 
 #include "database.h"
@@ -16,16 +17,6 @@ using namespace std::chrono_literals;
 using namespace std::string_literals;
 using testing::HasSubstr;
 using testing::Not;
-
-struct Sqlite : StorageTest {
-  Sqlite() : StorageTest("Sqlite") {}
-};
-struct Postgres : StorageTest {
-  Postgres() : StorageTest("Postgres") {}
-};
-struct Simulated : StorageTest {
-  Simulated() : StorageTest("Simulated") {}
-};
 
 std::string Contents(const std::string& path) { return (std::stringstream() << std::ifstream(path).rdbuf()).str(); }
 
@@ -67,6 +58,33 @@ TEST_F(Sqlite, EveryCommitIsSyncedToTheLog) {
   const auto connection = storage::DatabaseAt(config.url, 1s)->Connect(storage::Role::kRecords);
   EXPECT_EQ(connection->RunOne({"PRAGMA journal_mode"}).rows[0][0].String(), "wal");
   EXPECT_GE(connection->RunOne({"PRAGMA synchronous"}).rows[0][0].Integer(), 2);
+}
+
+TEST_F(Sqlite, TurningOnTheLogWaitsForAnotherProcessThatIsStarting) {
+  const auto database = storage::DatabaseAt(config.url, 1min);
+  const auto first = database->Connect(storage::Role::kStart);
+  const auto second = database->Connect(storage::Role::kStart);
+  first->Run(storage::Statements{{"CREATE TABLE t (n)"}, {database->Speaks().begin}});
+  auto mode = std::async(std::launch::async, [&] { return second->RunOne({database->Speaks().first_write}); });
+  EXPECT_EQ(mode.wait_for(50ms), std::future_status::timeout);
+  first->RunOne({storage::kCommit});
+  EXPECT_EQ(mode.get().rows.at(0).at(0).String(), "wal");
+}
+
+TEST_F(Sqlite, TheLogShrinksAfterALargeTransaction) {
+  const auto process = Start();
+  Wait(process->storage.Query("CREATE TABLE t AS SELECT zeroblob(20000000)"));
+  for (const char* key : {"a", "b"}) Wait(process->heroes.Save(key, Hero(), kAnyVersion));
+  EXPECT_LT(std::filesystem::file_size(File() + "-wal"), 20'000'000U);
+}
+
+TEST_F(Sqlite, TextIsUtf8WhateverTheFileHoldsAndNanIsNotStoredAsNull) {
+  storage::DatabaseAt(config.url, 1s)
+      ->Connect(storage::Role::kStart)
+      ->Run(storage::Statements{{"PRAGMA encoding = 'UTF-16'"}, {"CREATE TABLE t AS SELECT 'é'"}});
+  const auto process = Start();
+  EXPECT_EQ(Wait(process->storage.Query("SELECT * FROM t")).rows.at(0).at(0).String(), "é");
+  EXPECT_CODE(process->storage.Query("INSERT INTO t VALUES ($1)", {std::nan("")}), Code::kInvalidArgument);
 }
 
 TEST_F(Sqlite, ALaterSchemaOrAnotherKindOfFileIsLeftByteForByte) {
@@ -206,12 +224,17 @@ TEST_F(Postgres, CommitsWaitForTheDiskWhateverTheUrlSays) {
   EXPECT_EQ(Wait(process->storage.Query("SHOW synchronous_commit")).rows[0][0].String(), "on");
 }
 
-TEST_F(Postgres, AWholeTransactionHasALimitWhereTheServerOffersOne) {
+TEST_F(Postgres, DoublesAreExactWhateverTheUrlSays) {
+  config.url += "%20-cextra_float_digits%3D0";
   const auto process = Start();
-  const SqlRow row = Wait(process->storage.Query("SELECT current_setting('server_version_num')::int, "
-                                                 "current_setting('transaction_timeout', true)"))
-                         .rows.at(0);
-  EXPECT_TRUE(row[1] == (row[0].Integer() >= 170'000 ? SqlValue("17s") : SqlValue()));
+  EXPECT_EQ(Wait(process->storage.Query("SELECT $1", {0.1 + 0.2})).rows.at(0).at(0).Real(), 0.1 + 0.2);
+}
+
+TEST_F(Postgres, AConstraintThatFailsAtTheCommitIsNoUnknownOutcome) {
+  config.migrations = {{{"CREATE TABLE t (n BIGINT UNIQUE DEFERRABLE INITIALLY DEFERRED)"}}};
+  const auto process = Start();
+  EXPECT_CODE(process->storage.Query("INSERT INTO t VALUES (1), (1)"), Code::kFailedPrecondition);
+  EXPECT_TRUE(Wait(process->storage.Query("SELECT n FROM t")).rows.empty());
 }
 
 TEST_F(Postgres, ConnectionsThatBrokeWhileIdleCostNoError) {
@@ -242,16 +265,6 @@ TEST_F(Postgres, EveryOutcomeIsTrueAcrossCrashesOfTheDatabase) {
     stop = true;
   }));
   Wait(WhenAll(std::move(work)));
-}
-
-TEST_F(Postgres, AProcessThatPausesInATransactionLosesItsLocks) {
-  config.timeout = 2s;
-  const auto process = Start();
-  const auto database = storage::DatabaseAt(config.url, 400ms);
-  const auto paused = database->Connect(storage::Role::kRecords);
-  paused->Run(storage::Statements{{database->Speaks().begin}, {database->Speaks().lock_schema}});
-  EXPECT_CODE(process->heroes.Save("a", Hero(), kAnyVersion), Code::kOk);
-  EXPECT_THROW(paused->RunOne({storage::kCommit}), RpcError);
 }
 
 TEST_F(Simulated, ConcurrentSavesShareATransactionAndTheQueueIsBounded) {

@@ -99,6 +99,16 @@ class StorageTest : public testing::Test {
   std::optional<Client> client;
 };
 
+struct Sqlite : StorageTest {
+  Sqlite() : StorageTest("Sqlite") {}
+};
+struct Postgres : StorageTest {
+  Postgres() : StorageTest("Postgres") {}
+};
+struct Simulated : StorageTest {
+  Simulated() : StorageTest("Simulated") {}
+};
+
 #define EXPECT_CODE(task, code) EXPECT_EQ(CodeName(CodeOf([&] { return task; })), CodeName(code))
 
 }  // namespace troupe

@@ -4,20 +4,19 @@
 
 namespace troupe {
 namespace storage {
-namespace {
 
-// Protobuf encodes some messages that it then refuses to parse.
-std::string Encode(const google::protobuf::Message& value, const TableState& table, const std::string& key) {
-  CheckSize("a record", value.ByteSizeLong(), kMostRecordBytes);
-  std::string bytes = value.SerializePartialAsString();
-  if (!std::unique_ptr<google::protobuf::Message>(value.New())->ParseFromString(bytes)) {
-    throw Failure(Code::kInvalidArgument,
-                  table.Describe(key) + " could not be loaded again: a string is not UTF-8, or it is nested too deep");
-  }
-  return bytes;
+void CheckLoadable(const google::protobuf::Message& type, const std::string& bytes) {
+  if (std::unique_ptr<google::protobuf::Message>(type.New())->ParseFromString(bytes)) return;
+  throw Failure(Code::kInvalidArgument,
+                type.GetTypeName() + " could not be loaded again: a string is not UTF-8, or it is nested too deep");
 }
 
-}  // namespace
+std::string Encode(const google::protobuf::Message& message) {
+  CheckSize("a record", message.ByteSizeLong(), kMostRecordBytes);
+  std::string bytes = message.SerializePartialAsString();
+  CheckLoadable(message, bytes);
+  return bytes;
+}
 
 void Commit::Decide(Verdict verdict) {
   const std::scoped_lock lock(mutex_);
@@ -52,7 +51,7 @@ size_t Changes::Size() const { return commit_->writes.size(); }
 std::optional<size_t> Changes::Refused() const { return commit_->Refused(); }
 
 Changes& Changes::Add(storage::WriteKind kind, const storage::TableBase& table, std::string key, Expect expect,
-                      const google::protobuf::Message* value, std::string owner) {
+                      const google::protobuf::Message* value, std::string bytes) {
   storage::Commit& commit = *commit_;
   storage::TableState& state = *table.State();
   if (commit.submitted) throw FlowMisuse("these Changes have been committed: make new ones");
@@ -62,10 +61,10 @@ Changes& Changes::Add(storage::WriteKind kind, const storage::TableBase& table, 
     throw storage::Failure(Code::kInvalidArgument, "a commit has at most " + std::to_string(Size()) + " writes");
   }
   storage::CheckSize("a key", key.size(), kMostKeyBytes);
-  storage::CheckSize("an owner", owner.size(), kMostKeyBytes);
-  storage::Write write{kind, &state, std::move(key), expect, std::move(owner), {}};
+  if (kind == storage::WriteKind::kSetOwner) storage::CheckSize("an owner", bytes.size(), kMostKeyBytes);
+  storage::Write write{kind, &state, std::move(key), expect, std::move(bytes), {}};
   if (value != nullptr) {
-    write.bytes = storage::Encode(*value, state, write.key);
+    write.bytes = storage::Encode(*value);
     write.entries = state.EntriesOf(*value);
   }
   commit.engine = &state.engine;

@@ -55,6 +55,7 @@ enum class Role : uint8_t {
   kStart,    // May create the database. Has no time limit.
   kUpkeep,   // Has no time limit.
   kRecords,  // Runs the same few statements again and again.
+  kReads,    // The same, and only reads.
   kGame,
 };
 

@@ -4,13 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <charconv>
 #include <climits>
 #include <map>
 #include <optional>
 
 #include "database.h"
+#include "postgres_values.h"
 
 namespace troupe::storage {
 namespace {
@@ -18,28 +17,36 @@ namespace {
 using std::chrono::milliseconds;
 using Answer = std::unique_ptr<PGresult, void (*)(PGresult*)>;
 
+// Part-way through a pipeline a session is not idle, and no limit of the server's ends it. So whoever is held up ends
+// those of our sessions that have waited for their process for as long as an idle one may. Their outcomes are settled.
+#define TROUPE_END_STALLED                                                                                           \
+  "pg_terminate_backend(pid) FROM pg_stat_activity JOIN pg_locks USING (pid) WHERE locktype = 'advisory' AND "       \
+  "classid = 1953656693 AND objid = 2 AND objsubid = 2 AND datname = current_database() AND usename = session_user " \
+  "AND state = 'active' AND wait_event_type = 'Client' AND "                                                         \
+  "state_change < clock_timestamp() - current_setting('idle_in_transaction_session_timeout')::interval"
+
+constexpr std::string_view kEndStalled = "SELECT " TROUPE_END_STALLED;
+
+// It waits for as long as another process is at work, and so looks for a stalled one as it goes.
+constexpr std::string_view kLockSchema =
+    "DO $$ DECLARE usual text := current_setting('lock_timeout'); BEGIN "
+    "PERFORM set_config('lock_timeout', current_setting('idle_in_transaction_session_timeout'), true); "
+    "LOOP BEGIN PERFORM pg_advisory_xact_lock(1953656693, 1); EXIT; "
+    "EXCEPTION WHEN lock_not_available THEN PERFORM pg_stat_clear_snapshot(); PERFORM " TROUPE_END_STALLED
+    "; END; END LOOP; "
+    "PERFORM set_config('lock_timeout', usual, true); END $$";
+
 // The locks are advisory because a row that does not exist yet cannot be locked. Each statement after them sees what
 // their last holder committed.
 constexpr Dialect kPostgres{
     .begin = "BEGIN ISOLATION LEVEL READ COMMITTED",
     .share_schema = "SELECT pg_advisory_xact_lock_shared(1953656693, 1)",
-    .lock_schema = "SELECT pg_advisory_xact_lock(1953656693, 1)",
+    .lock_schema = kLockSchema,
     .lock_numbers = "SELECT count(pg_advisory_xact_lock(number)) FROM unnest($1::bigint[]) AS number",
     .find_schema =
         "SELECT 1 FROM pg_tables WHERE tablename = 'troupe_schema' AND schemaname = ANY(current_schemas(false))",
     .bytes_type = "BYTEA",
     .postgres = true,
-};
-
-enum Type : Oid {
-  kInferred = 0,
-  kBool = 16,
-  kBytea = 17,
-  kInt8 = 20,
-  kInt2 = 21,
-  kInt4 = 23,
-  kFloat4 = 700,
-  kFloat8 = 701
 };
 
 std::string FirstLine(std::string_view text) { return "PostgreSQL: " + std::string(text.substr(0, text.find('\n'))); }
@@ -62,111 +69,40 @@ uint32_t CodeOf(const PGresult* answer) {
   return lost ? Code::kUnavailable : Code::kInvalidArgument;
 }
 
-template <class T>
-T Number(std::string_view text) {
-  T number{};
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return number;
-}
-
-SqlValue Cell(const PGresult* answer, int row, int column) {
-  if (PQgetisnull(answer, row, column) != 0) return {};
-  const char* text = PQgetvalue(answer, row, column);
-  const Oid type = PQftype(answer, column);
-  if (type == kBool) return *text == 't';
-  if (type == kInt2 || type == kInt4 || type == kInt8) return Number<int64_t>(text);
-  if (type == kFloat4 || type == kFloat8) return Number<double>(text);
-  if (type != kBytea) return text;
-  size_t size = 0;
-  const std::unique_ptr<unsigned char, void (*)(void*)> bytes(
-      PQunescapeBytea(reinterpret_cast<const unsigned char*>(text), &size), PQfreemem);
-  if (!bytes) throw std::bad_alloc();
-  return Blob{{reinterpret_cast<const char*>(bytes.get()), size}};
-}
-
-SqlResult Rows(PGresult* answer) {
-  SqlResult result;
-  for (int row = 0; row < PQntuples(answer); ++row) {
-    SqlRow& cells = result.rows.emplace_back();
-    for (int column = 0; column < PQnfields(answer); ++column) cells.push_back(Cell(answer, row, column));
-  }
-  if (!std::string_view(PQcmdStatus(answer)).starts_with("SELECT"))
-    result.changed = Number<int64_t>(PQcmdTuples(answer));
-  return result;
-}
-
-// A statement's parameters as libpq takes them. It borrows their strings.
-struct Arguments {
-  explicit Arguments(const std::vector<SqlValue>& parameters) : count(static_cast<int>(parameters.size())) {
-    numbers.reserve(parameters.size());
-    for (const SqlValue& parameter : parameters) {
-      if (const auto* integer = std::get_if<int64_t>(&parameter.Get())) {
-        Add(kInt8, &numbers.emplace_back(fmt::to_string(*integer)));
-      } else if (const auto* real = std::get_if<double>(&parameter.Get())) {
-        Add(kFloat8, &numbers.emplace_back(fmt::to_string(*real)));
-      } else {
-        Add(std::holds_alternative<Blob>(parameter.Get()) ? kBytea : kInferred,
-            parameter.IsNull() ? nullptr : &parameter.String());
-      }
-    }
-  }
-
-  void Add(Type type, const std::string* value) {
-    types.push_back(type);
-    values.push_back(value != nullptr ? value->c_str() : nullptr);
-    lengths.push_back(value != nullptr ? static_cast<int>(value->size()) : 0);
-    binary.push_back(type == kBytea ? 1 : 0);
-  }
-
-  int count;
-  std::vector<std::string> numbers;
-  std::vector<Oid> types;
-  std::vector<const char*> values;
-  std::vector<int> lengths;
-  std::vector<int> binary;
-};
-
 class PostgresConnection final : public Connection {
  public:
   PostgresConnection(const std::string& url, Role role, milliseconds timeout) {
     const std::string seconds = fmt::to_string(std::clamp<int64_t>(timeout.count() / 1000, 2, 3600));
     // The URL overrides what comes before it.
-    const std::array<const char*, 9> names = {"connect_timeout",  "keepalives_idle",           "keepalives_interval",
-                                              "keepalives_count", "fallback_application_name", "target_session_attrs",
-                                              "dbname",           "client_encoding",           nullptr};
-    const std::array<const char*, 9> values = {seconds.c_str(), "10",        "2",    "3",    "troupe",
-                                               "read-write",    url.c_str(), "UTF8", nullptr};
+    const std::array<const char*, 10> names = {"connect_timeout",      "keepalives_idle",
+                                               "keepalives_interval",  "keepalives_count",
+                                               "tcp_user_timeout",     "fallback_application_name",
+                                               "target_session_attrs", "dbname",
+                                               "client_encoding",      nullptr};
+    const std::array<const char*, 10> values = {seconds.c_str(), "10",         "2",         "3",    "16000",
+                                                "troupe",        "read-write", url.c_str(), "UTF8", nullptr};
     link_.reset(PQconnectdbParams(names.data(), values.data(), 1));
     Check(PQstatus(link_.get()) == CONNECTION_OK);
     PQsetNoticeProcessor(link_.get(), [](void*, const char*) {}, nullptr);
     Check(PQsetnonblocking(link_.get(), 1) == 0 && PQenterPipelineMode(link_.get()) == 1);
 
     const int limit = static_cast<int>(std::min<int64_t>(timeout.count(), INT_MAX / 2));
-    const bool limited = role == Role::kRecords || role == Role::kGame;
+    const bool for_records = role == Role::kRecords || role == Role::kReads;
+    const bool limited = for_records || role == Role::kGame;
     silence_ = limit + 1000;  // The server's own limit comes first, and leaves no doubt about the outcome.
-    Configure(role, limited ? limit : 0, limit);
+    Configure(for_records, limited ? limit : 0, limit);
     if (!limited) silence_ = -1;
-    keeps_statements_ = role == Role::kRecords;
+    keeps_statements_ = for_records;
   }
 
   std::vector<SqlResult> Run(std::span<const Statement> statements) override {
-    std::vector<Prepared*> preparing;
-    preparing.reserve(statements.size());
-    for (const Statement& statement : statements) preparing.push_back(Send(statement));
-    Check(PQpipelineSync(link_.get()) == 1);
-
-    std::vector<SqlResult> results;
-    std::optional<RpcError> error;
-    for (Prepared* prepared : preparing) {
-      if (prepared != nullptr) {
-        Take(error);
-        prepared->sent = !error;
-      }
-      results.push_back(Take(error));
+    Result<std::vector<SqlResult>> results = Exchange(statements);
+    try {
+      if (results.code() == Code::kDeadlineExceeded) (void)Exchange(Statements{{"ROLLBACK"}, {kEndStalled}});
+    } catch (const RpcError&) {
+      link_.reset();  // Each later use fails, and the outcome that is known is still the one to give.
     }
-    Check(PQresultStatus(Next().get()) == PGRES_PIPELINE_SYNC);
-    if (error) throw RpcError(*error);
-    return results;
+    return std::move(results).value();
   }
 
   bool InTransaction() const override { return PQtransactionStatus(link_.get()) != PQTRANS_IDLE; }
@@ -181,11 +117,8 @@ class PostgresConnection final : public Connection {
     if (!fine) throw Failure(Code::kUnavailable, FirstLine(PQerrorMessage(link_.get())));
   }
 
-  void Configure(Role role, int statement_limit, int idle_limit) {
+  void Configure(bool for_records, int statement_limit, int idle_limit) {
     constexpr std::string_view kSet = "SELECT set_config($1, $2, false)";
-    // More than two round trips that each run to the limit.
-    const int64_t transaction_limit =
-        statement_limit == 0 ? 0 : std::min<int64_t>((int64_t{3} * statement_limit) + 2000, INT_MAX);
     Statements statements = {
         {"SELECT current_setting('fsync')"},
         // Every other value waits for the local disk, and some for a standby too.
@@ -196,13 +129,11 @@ class PostgresConnection final : public Connection {
         {kSet, {"tcp_keepalives_idle", "10"}},
         {kSet, {"tcp_keepalives_interval", "2"}},
         {kSet, {"tcp_keepalives_count", "3"}},
-        {kSet, {"tcp_user_timeout", "16000"}},  // No keepalive is sent while an answer is unacknowledged.
-        // From version 17. Part-way through a pipeline a session is not idle, and only this ends it.
-        {"SELECT set_config('transaction_timeout', $1, false) WHERE current_setting('transaction_timeout', true) IS "
-         "NOT NULL",
-         {fmt::to_string(transaction_limit)}},
+        {kSet, {"tcp_user_timeout", "16000"}},              // No keepalive is sent while an answer is unacknowledged.
+        {"SELECT pg_advisory_lock_shared(1953656693, 2)"},  // Marks the session for kEndStalled.
+        {kSet, {"extra_float_digits", "3"}},                // Below 1, a double is rounded on its way here.
     };
-    if (role == Role::kRecords) {
+    if (for_records) {
       // Every such statement follows an index, but a plan that was made while the tables were small would not.
       for (const char* name :
            {"enable_seqscan", "enable_bitmapscan", "enable_sort", "enable_mergejoin", "enable_hashjoin", "jit"}) {
@@ -245,8 +176,7 @@ class PostgresConnection final : public Connection {
   }
 
   // After an error the server skips the rest of the pipeline, and still answers for each statement.
-  SqlResult Take(std::optional<RpcError>& error) {
-    const Answer answer = Next();
+  SqlResult Take(const Answer& answer, std::optional<RpcError>& error) {
     Check(answer != nullptr);
     const ExecStatusType status = PQresultStatus(answer.get());
     if (status == PGRES_FATAL_ERROR) {
@@ -259,6 +189,28 @@ class PostgresConnection final : public Connection {
     }
     Check(Next() == nullptr);
     return error ? SqlResult() : Rows(answer.get());
+  }
+
+  // Throws only UNAVAILABLE.
+  Result<std::vector<SqlResult>> Exchange(std::span<const Statement> statements) {
+    std::vector<Prepared*> preparing;
+    preparing.reserve(statements.size());
+    for (const Statement& statement : statements) preparing.push_back(Send(statement));
+    Check(PQpipelineSync(link_.get()) == 1);
+
+    std::vector<SqlResult> results;
+    std::optional<RpcError> error;
+    for (Prepared* prepared : preparing) {
+      if (prepared != nullptr) {
+        Take(Next(), error);
+        prepared->sent = !error;
+      }
+      results.push_back(Take(Next(), error));
+    }
+    // With no BEGIN, the sync is the commit, which can fail too: on a deferred constraint, for one.
+    for (Answer last = Next(); PQresultStatus(last.get()) != PGRES_PIPELINE_SYNC; last = Next()) Take(last, error);
+    if (error) return *error;
+    return results;
   }
 
   std::unique_ptr<PGconn, void (*)(PGconn*)> link_{nullptr, PQfinish};

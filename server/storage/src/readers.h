@@ -20,7 +20,7 @@ class QueryLane : public Lane {
 // Sends the waiting reads in one round trip.
 class Reader final : public QueryLane {
  public:
-  explicit Reader(const StorageConfig& config) : QueryLane(config, "storage-read", Role::kRecords, 256) {}
+  explicit Reader(const StorageConfig& config) : QueryLane(config, "storage-read", Role::kReads, 256) {}
 
  private:
   void Serve(const Requests& requests) override;

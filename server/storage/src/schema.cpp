@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include "page_query.h"
+
 namespace troupe::storage {
 namespace {
 
@@ -73,22 +75,45 @@ Entries StoredEntries(const TableState& table, const std::string& key, const std
   }
 }
 
+// Those that have entries, but that neither this build nor troupe_indexes knows.
+std::vector<std::string> RetiredIndexes(Connection& connection, const TableState& table) {
+  std::vector<std::string> retired;
+  for (std::string name;;) {
+    const SqlResult next = connection.RunOne(
+        {"SELECT idx FROM troupe_entries WHERE tbl = $1 AND idx > $2 ORDER BY idx LIMIT 1", {table.name, name}});
+    if (next.rows.empty()) return retired;
+    name = next.rows[0][0].String();
+    if (table.IndexNamed(name) == nullptr && connection.RunOne(FindIndex(table.name, name)).rows.empty()) {
+      retired.push_back(name);
+    }
+  }
+}
+
+void DeleteEntries(Connection& connection, const TableState& table, const std::string& index) {
+  connection.RunOne({"DELETE FROM troupe_entries WHERE tbl = $1 AND idx = $2", {table.name, index}});
+}
+
+Page<std::string> ReadPage(Connection& connection, PageQuery query) {
+  for (;;) {
+    if (std::optional<Page<std::string>> page = query.Take(connection.RunOne(query.Next()).rows))
+      return std::move(*page);
+  }
+}
+
 void FillIndexes(Connection& connection, const TableState& table, const std::vector<size_t>& missing) {
-  for (std::string from;;) {
-    const SqlResult chunk = connection.RunOne(
-        {"SELECT key, data FROM troupe_records WHERE tbl = $1 AND key >= $2 AND version <> 0 ORDER BY key LIMIT 500",
-         {table.name, Blob{from}}});
-    if (chunk.rows.empty()) return;
+  Range range{.limit = 500};
+  do {
+    const Page<std::string> page = ReadPage(connection, {table, range});
     Statements puts;
-    for (const SqlRow& row : chunk.rows) {
-      const Entries entries = StoredEntries(table, row[0].String(), row[1].String());
+    for (const RawRecord& record : page.records) {
+      const Entries entries = StoredEntries(table, record.key, record.value);
       for (const size_t i : missing) {
-        if (entries[i]) puts.push_back(PutEntry(table.name, row[0].String(), table.indexes[i].name, *entries[i]));
+        if (entries[i]) puts.push_back(PutEntry(table.name, record.key, table.indexes[i].name, *entries[i]));
       }
     }
     connection.Run(puts);
-    from = chunk.rows.back()[0].String() + '\0';
-  }
+    range.after = page.next;
+  } while (!range.after.empty());
 }
 
 void CheckUnique(Connection& connection, const TableState& table, const AnyIndex& index) {
@@ -155,12 +180,13 @@ void Migrate(Connection& connection, const Dialect& dialect, const std::vector<M
 }
 
 void BuildIndexes(Connection& connection, const Dialect& dialect, const TableState& table) {
-  if (MissingIndexes(connection, table).empty()) return;
+  if (MissingIndexes(connection, table).empty() && RetiredIndexes(connection, table).empty()) return;
   connection.Run(Begin(dialect, dialect.lock_schema));
+  for (const std::string& index : RetiredIndexes(connection, table)) DeleteEntries(connection, table, index);
   const std::vector<size_t> missing = MissingIndexes(connection, table);
   for (const size_t i : missing) {
     spdlog::debug("storage: building the index '{}' of '{}'", table.indexes[i].name, table.name);
-    connection.RunOne({"DELETE FROM troupe_entries WHERE tbl = $1 AND idx = $2", {table.name, table.indexes[i].name}});
+    DeleteEntries(connection, table, table.indexes[i].name);
   }
   if (!missing.empty()) FillIndexes(connection, table, missing);
   for (const size_t i : missing) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <charconv>
 #include <climits>
+#include <cmath>
 #include <filesystem>
 #include <map>
 
@@ -22,6 +23,12 @@ constexpr Dialect kSqlite{
 namespace {
 
 using std::chrono::milliseconds;
+using std::chrono::steady_clock;
+
+// A page of an index looks up each of its records in two trees. Where their leaves are not cached that is two reads of
+// the file for each, so reads get a cache that holds those of a million small records. It grows only as it is used.
+constexpr std::string_view kCacheForReads = "PRAGMA cache_size = -128000";
+constexpr std::string_view kCache = "PRAGMA cache_size = -16000";
 
 uint32_t CodeOf(int status) {
   switch (status & 0xff) {
@@ -47,25 +54,24 @@ uint32_t CodeOf(int status) {
   }
 }
 
-SqlValue Cell(sqlite3_stmt* statement, int column) {
-  const int type = sqlite3_column_type(statement, column);
-  if (type == SQLITE_NULL) return {};
-  if (type == SQLITE_INTEGER) return sqlite3_column_int64(statement, column);
-  if (type == SQLITE_FLOAT) return sqlite3_column_double(statement, column);
-  const auto* data = static_cast<const char*>(sqlite3_column_blob(statement, column));
-  std::string bytes = data != nullptr ? std::string(data, sqlite3_column_bytes(statement, column)) : std::string();
-  return type == SQLITE_TEXT ? SqlValue(std::move(bytes)) : SqlValue(Blob{std::move(bytes)});
-}
-
 int Bind(sqlite3_stmt* statement, int slot, const SqlValue& value) {
   if (value.IsNull()) return sqlite3_bind_null(statement, slot);
   if (const auto* integer = std::get_if<int64_t>(&value.Get())) return sqlite3_bind_int64(statement, slot, *integer);
-  if (const auto* real = std::get_if<double>(&value.Get())) return sqlite3_bind_double(statement, slot, *real);
+  if (const auto* real = std::get_if<double>(&value.Get())) {
+    if (std::isnan(*real)) throw Failure(Code::kInvalidArgument, "SQLite cannot hold NaN, and would store NULL");
+    return sqlite3_bind_double(statement, slot, *real);
+  }
   const std::string& bytes = value.String();
   if (std::holds_alternative<Blob>(value.Get())) {
     return sqlite3_bind_blob64(statement, slot, bytes.data(), bytes.size(), SQLITE_STATIC);
   }
   return sqlite3_bind_text64(statement, slot, bytes.data(), bytes.size(), SQLITE_STATIC, SQLITE_UTF8);
+}
+
+// The bindings borrow their bytes, which do not outlast the run.
+int Rewind(sqlite3_stmt* statement) {
+  sqlite3_reset(statement);
+  return sqlite3_clear_bindings(statement);
 }
 
 class SqliteConnection final : public Connection {
@@ -78,24 +84,27 @@ class SqliteConnection final : public Connection {
     RunOne({"PRAGMA foreign_keys = ON"});
   }
 
-  // EXTRA syncs at every commit in every journal mode; fullfsync makes that reach the disk on macOS.
-  void UseFile(milliseconds wait_for_locks) {
+  // EXTRA syncs at every commit in every journal mode; fullfsync makes that reach the disk on macOS. With no limit, the
+  // log would keep the size of the largest transaction.
+  void UseFile(milliseconds wait_for_locks, std::string_view cache) {
     on_disk_ = true;
+    wait_for_locks_ = wait_for_locks;
     sqlite3_busy_timeout(db_.get(), static_cast<int>(std::min<int64_t>(wait_for_locks.count(), INT_MAX)));
-    Run(Statements{{"PRAGMA synchronous = EXTRA"}, {"PRAGMA fullfsync = ON"}, {"PRAGMA cache_size = -16000"}});
+    Run(Statements{
+        {"PRAGMA synchronous = EXTRA"}, {"PRAGMA fullfsync = ON"}, {"PRAGMA journal_size_limit = 16777216"}, {cache}});
   }
 
   void LimitTime(milliseconds limit) {
     limit_ = limit;
     const auto late = [](void* self) -> int {
-      return static_cast<int>(std::chrono::steady_clock::now() > static_cast<SqliteConnection*>(self)->deadline_);
+      return static_cast<int>(steady_clock::now() > static_cast<SqliteConnection*>(self)->deadline_);
     };
     sqlite3_progress_handler(db_.get(), 10'000, late, this);
   }
 
   std::vector<SqlResult> Run(std::span<const Statement> statements) override {
     if (on_disk_) CheckFile();
-    if (limit_) deadline_ = After(std::chrono::steady_clock::now(), *limit_);
+    if (limit_) deadline_ = After(steady_clock::now(), *limit_);
     std::vector<SqlResult> results;
     results.reserve(statements.size());
     for (const Statement& statement : statements) {
@@ -158,20 +167,45 @@ class SqliteConnection final : public Connection {
     return prepared;
   }
 
+  SqlValue Cell(sqlite3_stmt* statement, int column) const {
+    const int type = sqlite3_column_type(statement, column);
+    if (type == SQLITE_NULL) return {};
+    if (type == SQLITE_INTEGER) return sqlite3_column_int64(statement, column);
+    if (type == SQLITE_FLOAT) return sqlite3_column_double(statement, column);
+    // As a blob, text would come in the file's encoding. A null is an empty blob, or a failure.
+    const void* data =
+        type == SQLITE_TEXT ? sqlite3_column_text(statement, column) : sqlite3_column_blob(statement, column);
+    if (data == nullptr && sqlite3_errcode(db_.get()) == SQLITE_NOMEM) Check(SQLITE_NOMEM);
+    std::string bytes;
+    if (data != nullptr) bytes.assign(static_cast<const char*>(data), sqlite3_column_bytes(statement, column));
+    return type == SQLITE_TEXT ? SqlValue(std::move(bytes)) : SqlValue(Blob{std::move(bytes)});
+  }
+
+  // SQLite does not wait for a lock if it holds a lesser one, as when it turns on the log of a new file. Outside a
+  // transaction, the statement may be tried again.
+  int FirstStep(sqlite3_stmt* statement) const {
+    if (!on_disk_ || InTransaction()) return sqlite3_step(statement);
+    for (const Instant until = After(steady_clock::now(), wait_for_locks_);; sqlite3_sleep(5)) {
+      const int status = sqlite3_step(statement);
+      if (status != SQLITE_BUSY || steady_clock::now() >= until) return status;
+      sqlite3_reset(statement);
+    }
+  }
+
   SqlResult Execute(const Prepared& prepared, const std::vector<SqlValue>& parameters) const {
     if (parameters.size() != prepared.parameters) {
       throw Failure(Code::kInvalidArgument, fmt::format("the statement takes {} parameters, and was given {}",
                                                         prepared.parameters, parameters.size()));
     }
     sqlite3_stmt* statement = prepared.handle.get();
-    const Handle reset(statement, sqlite3_reset);
+    const Handle rewind(statement, Rewind);
     for (size_t slot = 0; slot < prepared.numbers.size(); ++slot) {
       Check(Bind(statement, static_cast<int>(slot) + 1, parameters[prepared.numbers[slot] - 1]));
     }
     SqlResult result;
     const int64_t before = sqlite3_total_changes64(db_.get());
-    int status = SQLITE_OK;
-    while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
+    int status = FirstStep(statement);
+    for (; status == SQLITE_ROW; status = sqlite3_step(statement)) {
       SqlRow& row = result.rows.emplace_back(sqlite3_column_count(statement));
       for (size_t column = 0; column < row.size(); ++column) row[column] = Cell(statement, static_cast<int>(column));
     }
@@ -184,6 +218,7 @@ class SqliteConnection final : public Connection {
   std::map<std::string, Prepared, std::less<>> kept_;
   bool keeps_statements_;
   bool on_disk_ = false;
+  milliseconds wait_for_locks_{};
   std::optional<milliseconds> limit_;
   Instant deadline_ = kNever;
 };
@@ -197,7 +232,7 @@ class SqliteFile final : public Database {
   std::unique_ptr<Connection> Connect(Role role) override {
     const int flags = SQLITE_OPEN_READWRITE | (role == Role::kStart ? SQLITE_OPEN_CREATE : 0);
     auto connection = std::make_unique<SqliteConnection>(path_, flags, role != Role::kGame);
-    connection->UseFile(timeout_);
+    connection->UseFile(timeout_, role == Role::kReads ? kCacheForReads : kCache);
     if (role == Role::kGame) connection->LimitTime(timeout_);
     return connection;
   }

@@ -1,3 +1,4 @@
+#include <troupe/proto/utf8.h>
 #include <troupe/server/server.h>
 #include <troupe/server/settings.h>
 #include <troupe/storage/storage.h>
@@ -52,10 +53,14 @@ FlowTask<CommitResult> Submitted(std::shared_ptr<Engine> engine, std::shared_ptr
 
 FlowTask<std::vector<Stamp>> ValueOf(FlowTask<CommitResult> commit) { co_return (co_await commit).value(); }
 
-// PostgreSQL would cut text short at a NUL.
+// The lower of the two databases' limits. libpq would report its own as it does a broken connection.
+constexpr size_t kMostParameters = 32'766;
+
+// PostgreSQL would cut text short at a NUL, and SQLite promises nothing for text that is not UTF-8.
 void CheckText(std::string_view text) {
-  if (text.find('\0') != std::string_view::npos)
-    throw Failure(Code::kInvalidArgument, "SQL text cannot hold a NUL: pass a Blob");
+  if (text.find('\0') != std::string_view::npos || ToUtf8(text) != text) {
+    throw Failure(Code::kInvalidArgument, "SQL text must be UTF-8 with no NUL: pass a Blob");
+  }
 }
 
 FlowTask<std::vector<SqlResult>> Queried(std::shared_ptr<Engine> engine, std::vector<SqlStatement> given) {
@@ -64,6 +69,10 @@ FlowTask<std::vector<SqlResult>> Queried(std::shared_ptr<Engine> engine, std::ve
   Statements statements;
   for (SqlStatement& statement : *texts) {
     CheckText(statement.text);
+    if (statement.parameters.size() > kMostParameters) {
+      throw Failure(Code::kInvalidArgument,
+                    "a statement has at most " + std::to_string(kMostParameters) + " parameters");
+    }
     for (const SqlValue& value : statement.parameters) {
       if (const auto* text = std::get_if<std::string>(&value.Get())) CheckText(*text);
     }

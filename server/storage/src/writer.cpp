@@ -7,6 +7,15 @@
 #include "schema.h"
 
 namespace troupe::storage {
+namespace {
+
+constexpr std::chrono::days kRowLifetime(7);
+
+int64_t NumberAt(WallTime time) {
+  return std::chrono::floor<std::chrono::microseconds>(time.time_since_epoch()).count();
+}
+
+}  // namespace
 
 Statements Writer::BeginWith(std::set<int64_t> locks) const {
   Statements statements = Begin(dialect(), dialect().share_schema);
@@ -19,7 +28,10 @@ Statements Writer::BeginWith(std::set<int64_t> locks) const {
 void Writer::Serve(const Requests& requests) {
   if (Unfinished()) Settle();
   if (requests.empty()) return;
-  if (id_ == 0) id_ = static_cast<int64_t>(platform().Random() | 1U);
+  if (id_ == 0) {
+    id_ = static_cast<int64_t>(platform().Random() | 1U);
+    ForgetOldWriters();
+  }
 
   std::vector<const Commit*> commits;
   commits.reserve(requests.size());
@@ -43,8 +55,9 @@ void Writer::Serve(const Requests& requests) {
     RollBack();
     return Conclude(true);
   }
+  batch_ = std::max(batch_ + 1, NumberAt(platform().WallNow()));
   writes.push_back(
-      {"INSERT INTO troupe_writers VALUES ($1, $2, 0) ON CONFLICT (id) DO UPDATE SET batch = $2", {id_, ++batch_}});
+      {"INSERT INTO troupe_writers VALUES ($1, $2, 0) ON CONFLICT (id) DO UPDATE SET batch = $2", {id_, batch_}});
   writes.push_back({kCommit});
   try {
     Run(writes);
@@ -64,6 +77,24 @@ void Writer::Serve(const Requests& requests) {
   }
 }
 
+void Writer::ForgetOldWriters() {
+  try {
+    const SqlValue latest = Run({{"SELECT max(batch) FROM troupe_writers WHERE id <> 0 AND batch < $1",
+                                  {NumberAt(platform().WallNow() - kRowLifetime)}}})[0]
+                                .rows.at(0)
+                                .at(0);
+    if (latest.IsNull()) return;
+    Run({{dialect().begin},
+         {"INSERT INTO troupe_writers VALUES (0, $1, 0) ON CONFLICT (id) DO UPDATE SET batch = $1 "
+          "WHERE troupe_writers.batch < $1",
+          {latest}},
+         {"DELETE FROM troupe_writers WHERE id <> 0 AND batch <= $1", {latest}},
+         {kCommit}});
+  } catch (const RpcError&) {
+    // The next process to start tries again.
+  }
+}
+
 // It writes too. A commit whose sync failed may be in SQLite's log, unseen until the next start, unless a later one
 // has taken its place.
 void Writer::Settle() {
@@ -72,10 +103,18 @@ void Writer::Settle() {
       {"INSERT INTO troupe_writers VALUES ($1, 0, 0) ON CONFLICT (id) "
        "DO UPDATE SET checks = troupe_writers.checks + 1 RETURNING batch",
        {id_}});
+  statements.push_back({"SELECT coalesce(max(batch), 0) FROM troupe_writers WHERE id = 0"});
   statements.push_back({kCommit});
-  const bool committed = RunFirst(statements)[statements.size() - 2].rows.at(0).at(0).Integer() == batch_;
+  const std::vector<SqlResult> found = RunFirst(statements);
+  const int64_t last = found[found.size() - 3].rows.at(0).at(0).Integer();
+  const int64_t forgotten = found[found.size() - 2].rows.at(0).at(0).Integer();
+  if (last == 0 && forgotten >= batch_) {
+    spdlog::error("storage was away for too long to learn whether {} commits happened: restart this process",
+                  in_doubt_.size());
+    return in_doubt_.clear();
+  }
   for (const auto& request : in_doubt_) AnswerAgain(request);
-  Conclude(committed);
+  Conclude(last == batch_);
 }
 
 void Writer::Conclude(bool committed) {
@@ -96,7 +135,7 @@ void Writer::OnClose(bool serve) {
   try {
     if (batch_ != 0 && Connected()) Run({{"DELETE FROM troupe_writers WHERE id = $1", {id_}}});
   } catch (const RpcError&) {
-    // The row does no harm.
+    // A later process deletes the row.
   }
 }
 

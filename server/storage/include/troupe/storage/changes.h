@@ -49,8 +49,9 @@ class Changes {
  private:
   friend class Storage;
   friend class storage::TableBase;
+  // `bytes` is the owner, or a record that has no `value`.
   Changes& Add(storage::WriteKind kind, const storage::TableBase& table, std::string key, Expect expect,
-               const google::protobuf::Message* value, std::string owner);
+               const google::protobuf::Message* value, std::string bytes);
 
   std::shared_ptr<storage::Commit> commit_;
 };

@@ -19,6 +19,7 @@ inline constexpr size_t kMostKeyBytes = 512;
 inline constexpr size_t kMostIndexKeyBytes = 1024;
 inline constexpr size_t kMostRecordBytes = size_t{16} << 20;
 inline constexpr size_t kMostPageRecords = 1000;
+inline constexpr size_t kMostPageBytes = kMostRecordBytes;
 
 // The version of a record that does not exist.
 inline constexpr uint64_t kAbsent = 0;
@@ -58,7 +59,7 @@ struct Range {
   std::optional<IndexKey> from;  // which are this or later,
   std::optional<IndexKey> to;    // and which come before this.
   bool reverse = false;
-  size_t limit = 100;  // From 1 to kMostPageRecords.
+  size_t limit = 100;  // From 1 to kMostPageRecords. A page ends sooner if its records would pass kMostPageBytes.
   std::string after;   // The `next` of the page before. It may come from a client: it cannot widen the range.
 };
 
@@ -82,6 +83,11 @@ namespace storage {
 struct TableState;
 using RawRecord = Record<std::string>;
 
+// Throws RpcError with INVALID_ARGUMENT unless `bytes` parse as a `type`. Protobuf encodes some messages that do not.
+void CheckLoadable(const google::protobuf::Message& type, const std::string& bytes);
+// Throws the same if the message is not loadable, or is over kMostRecordBytes.
+std::string Encode(const google::protobuf::Message& message);
+
 // The untyped half of a Table.
 class TableBase {
  public:
@@ -104,6 +110,7 @@ class TableBase {
   FlowTask<std::optional<Stamp>> SaveUnlessChanged(std::string key, const google::protobuf::Message& value,
                                                    uint64_t version) const;
   void Parse(const RawRecord& raw, google::protobuf::Message& into) const;
+  FlowTask<> SetAside(const RawRecord& raw) const;
 
  private:
   std::shared_ptr<TableState> state_;
@@ -126,6 +133,10 @@ class Table : public storage::TableBase {
 
   // A page costs the same wherever it is, and however large the table.
   FlowTask<Page<M>> List(Range range = {}) const { return Listed(*this, ListRaw(std::move(range))); }
+
+  // List, for a table that is worked through as a queue. A record that does not parse is logged, and moved with its
+  // bytes unchanged to the table NAME.damaged. So it can also fail as Storage::Commit does.
+  FlowTask<Page<M>> ListSound(Range range = {}) const { return Sifted(*this, std::move(range)); }
 
   // The first record whose entry in `index` is, or begins with, `value`.
   FlowTask<Record<M>> Find(std::string index, IndexKey value) const {
@@ -158,6 +169,21 @@ class Table : public storage::TableBase {
     Page<M> page{{}, std::move(raw.next)};
     for (storage::RawRecord& record : raw.records) page.records.push_back(table.Typed(record));
     co_return page;
+  }
+  static FlowTask<Page<M>> Sifted(Table table, Range range) {
+    for (;;) {
+      Page<std::string> raw = co_await table.ListRaw(range);
+      Page<M> page{{}, std::move(raw.next)};
+      for (storage::RawRecord& record : raw.records) {
+        Record<M> typed{record, record.key, record.owner, {}};
+        if (typed.value.ParseFromString(record.value)) {
+          page.records.push_back(std::move(typed));
+        } else {
+          co_await table.SetAside(record);
+        }
+      }
+      if (page.records.size() == raw.records.size()) co_return page;
+    }
   }
   static FlowTask<Record<M>> First(FlowTask<Page<M>> list) {
     Page<M> page = co_await list;
