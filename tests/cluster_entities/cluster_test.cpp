@@ -24,7 +24,8 @@ struct Realm : Game {
       server.AddScene(name, [this](Scene& scene) { SetUpGate(scene); }, {.tick_rate = 200, .gate = true});
     }
     for (const char* name : kZones)
-      server.AddScene(name, [this](Scene& scene) { SetUpZone(scene); }, {.tick_rate = 200});
+      server.AddScene(name, [this](Scene& scene) { SetUpZone(scene, {.listed = scene.Name() != unlisted}); },
+                      {.tick_rate = 200});
   }
 
   // Only a store can bring an entity to life beside the copy on a node that has lost its lease, and it fences that one.
@@ -47,6 +48,7 @@ struct Realm : Game {
     cluster.RunFor(20s);
   }
 
+  std::string unlisted;
   std::map<std::string, SimNode*> nodes;
   SimCluster cluster{sim, [this](Server& server, SimMachine&) { AddScenes(server); }};
 };
@@ -338,6 +340,18 @@ TEST(Nodes, AKeyIsNotCreatedAgainWhileItsNodeIsOnlyCutOff) {
   realm.In("west", [&]() -> FlowTask<> { EXPECT_THROW(co_await id.Ensure(realm.AddressOf("west")), RpcError); });
   realm.Recover();
   EXPECT_EQ(realm.WhereIs(realm.Ensure("ann", "west"), "west"), "east");
+}
+
+TEST(Nodes, AnEntityOnANodeWithNoListedHostIsFoundAndNotCreatedAgain) {
+  Simulation sim;
+  Realm realm(sim, false);
+  realm.unlisted = "east";
+  const EntityId id = realm.Open().Ensure("bob", "east");
+  for (const char* name : {"west", "north"}) realm.nodes[name]->Crash();  // They forget the trail that the claim left.
+  realm.Recover();
+  EXPECT_EQ(realm.WhereIs(id, "door"), "east");
+  realm.Ensure("bob", "north");
+  EXPECT_THAT(realm.live[id], ElementsAre("east"));
 }
 
 TEST(Nodes, R4_ChainsAreLetInAndDeadlocksFoundAcrossNodes) {

@@ -36,6 +36,15 @@ TEST(Addressing, R2_AnEntityThatNeverWasOrIsGoneOrLacksTheHandlerGivesAPromptErr
   });
 }
 
+TEST(Addressing, AnIdThatNoEntityCouldHaveIsRefusedAtOnce) {
+  Simulation sim;
+  Town town(sim);
+  town.Open().In("gate", [&]() -> FlowTask<> {
+    EXPECT_EQ(town.hero.Id(std::string(100'000, 'x')).Send(Where()).code(), Code::kEntityGone);
+    co_return;
+  });
+}
+
 TEST(Addressing, R2_AnEntityWhoseSceneHasClosedIsGone) {
   ForEachSeed(5, [](Simulation& sim) {
     Town town(sim);
@@ -273,6 +282,55 @@ TEST(Turns, R4_OfEntitiesThatCallEachOtherAtOnceOneGetsDeadlockAndTheRestFinish)
                 UnorderedElementsAre(Code::kOk, Code::kOk, Code::kDeadlock));
     EXPECT_LT(sim.Elapsed(), 2s);
   });
+}
+
+TEST(Turns, ACycleOfAnyLengthIsFound) {
+  Simulation sim;
+  Town town(sim);
+  std::vector<EntityId> ring(80);
+  town.Open();
+  for (EntityId& id : ring) id = town.Create("east");
+  std::vector<std::pair<EntityId, Relay>> calls;
+  calls.reserve(ring.size());
+  for (size_t i = 0; i < ring.size(); ++i)
+    calls.emplace_back(ring[i], MakeRelay({ring[(i + 1) % ring.size()].Text()}, 50));
+  const std::vector<uint32_t> codes = CallAll(town, calls);
+  EXPECT_EQ(std::ranges::count(codes, Code::kDeadlock), 1);
+  EXPECT_EQ(std::ranges::count(codes, Code::kOk), 79);
+}
+
+// Each hero of a row makes several calls to the next, so the ways back from the last are that many to a power.
+TEST(Turns, AProbeIsPassedOnOnceHoweverManyWaysLeadToATurn) {
+  constexpr size_t kCalls = 4;
+  Simulation sim;
+  Town town(sim);
+  std::vector<EntityId> row(7);
+  size_t probes = 0;
+  town.Watch([&](const std::string& message) {
+    probes += message == "Probe" ? 1 : 0;
+    return Fate::kOnTime;
+  });
+  town.more = [&](KindSetup& kind) {
+    kind.OnInternal([&](Entity, Caller, const Enter& enter) -> FlowTask<> {
+      const size_t next = enter.place() + 1;
+      co_await Delay(next == row.size() ? 1s : 5ms * next);
+      std::vector<FlowTask<Place>> calls;
+      while (calls.size() < kCalls && next != row.size()) calls.push_back(row[next].Call<Place>(Where()));
+      co_await WhenAll(std::move(calls));
+    });
+  };
+  town.Open();
+  for (EntityId& id : row) id = town.Create("east");
+  town.In("gate", [&]() -> FlowTask<> {
+    Enter enter;
+    for (; enter.place() < row.size(); enter.set_place(enter.place() + 1)) row[enter.place()].Send(enter).value();
+    co_return;
+  });
+  sim.RunFor(140ms);  // Each call has looked once or twice.
+  const size_t calls = kCalls * (row.size() - 1);
+  EXPECT_GT(probes, 4 * calls);
+  EXPECT_LE(probes, calls * calls);
+  sim.RunFor(2s);
 }
 
 TEST(Turns, ALongWaitIsNotADeadlock) {

@@ -179,6 +179,29 @@ TEST(Transfer, ALateAnswerFromTheDirectoryDoesNotAbandonThePlayer) {
   EXPECT_EQ(town.Count("abandoned"), 0U);
 }
 
+TEST(Transfer, ASourceThatLosesTheDirectoryAtTheCommitHandsOverItsPlayerOnceItHearsFromTheTarget) {
+  for (const bool target_is_heard : {true, false}) {
+    Simulation sim;
+    Town town(sim, true);
+    town.end_abandoned = true;
+    bool cut_off = false;
+    town.Watch([&, once = true](const std::string& phase) mutable {
+      if (phase == "HandOver done" && std::exchange(once, false)) cut_off = true;
+      const bool lost = phase.starts_with("HandOver") || (phase == "Landing" && !target_is_heard);
+      return cut_off && lost && CurrentScene().Name() == "east" ? Fate::kLost : Fate::kOnTime;
+    });
+    town.Open();
+    Player ann(sim, "ann");
+    ann.Enter(town.AddressOf("east"));
+    ann.session.Send(MakeGo(town.AddressOf("west")));
+    sim.RunFor(1min);
+    EXPECT_EQ(town.Count("west attach"), target_is_heard ? 1U : 0U);
+    cut_off = false;
+    EXPECT_EQ(ann.Ask(Where())->scene(), "west");
+    EXPECT_EQ(town.Count("abandoned"), 0U);
+  }
+}
+
 TEST(Transfer, ARefusalLeavesItWhereItWasWithItsSession) {
   Simulation sim;
   Town town(sim);

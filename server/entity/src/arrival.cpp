@@ -16,24 +16,43 @@ void Decide(Resident& resident, bool committed) {
   host.Admit(resident, Arrival::kTransferred);
 }
 
-// A Scene that is stopping would only end the entity, so it does not wait long to learn whether it has one.
-FlowTask<> GiveUp(ResidentPtr resident) {
-  Host& host = resident->host;
-  while (!host.stopping) co_await resident->changed.Next();
-  co_await host.Sleep(host.core.runtime.config.shutdown_timeout / 32);
-}
-
 FlowTask<> Undecided(ResidentPtr resident) {
   while (IsStaged(*resident) && !resident->host.stopping) co_await resident->changed.Next();
+}
+
+// Ends the wait for the directory when something else has decided. A Scene that is stopping would only end the entity,
+// so it does not wait long to learn whether it has one.
+FlowTask<> GiveUp(ResidentPtr resident) {
+  co_await Undecided(resident);
+  if (IsStaged(*resident)) co_await resident->host.Sleep(resident->host.core.runtime.config.shutdown_timeout / 32);
+}
+
+void SourceKnows(Resident& resident) {
+  resident.source = Address();
+  resident.changed.Emit();
+}
+
+// The source may be out of reach of the directory, and it keeps the sessions until it knows.
+FlowTask<> TellSource(ResidentPtr resident, Ownership from) {
+  Landing landing;
+  landing.set_id(resident->id.Text());
+  landing.set_epoch(from.epoch);
+  for (int failures = 0; resident->source != Address(); ++failures) {
+    const Result<Done> done = co_await from.owner.TryCall<Done>(landing);
+    if (IsFinal(done.code()) || resident->gone) co_return SourceKnows(*resident);
+    co_await resident->host.BackOff(failures);
+  }
 }
 
 // With no verdict in time, it tries to abort the transfer. The directory's answer settles it either way.
 FlowTask<> AwaitVerdict(ResidentPtr resident, Ownership from) {
   Host& host = resident->host;
   co_await Race(Undecided(resident), host.Sleep(host.CallTimeout() / 2));
-  if (!IsStaged(*resident)) co_return;
-  const auto entry = co_await Race(Settle(resident->kind, resident->id, from, from.owner), GiveUp(resident));
-  if (IsStaged(*resident)) Decide(*resident, entry.index() == 0 && std::get<0>(entry) == resident->Owned());
+  if (IsStaged(*resident)) {
+    const auto entry = co_await Race(Settle(resident->kind, resident->id, from, from.owner), GiveUp(resident));
+    if (IsStaged(*resident)) Decide(*resident, entry.index() == 0 && std::get<0>(entry) == resident->Owned());
+  }
+  if (resident->phase != Phase::kStaged) co_await TellSource(resident, from);
 }
 
 Result<> MakeRoom(Host& host, Address source, const Offer& offer) {
@@ -61,6 +80,7 @@ Result<Done> Stage(Host& host, Address source, const Offer& offer) {
   resident->phase = Phase::kStaged;
   resident->first_epoch = resident->epoch = offer.epoch() + 1;
   resident->note = offer.note();
+  resident->source = source;
   if (!kind->keeper) host.memory.Stage(*resident);
   try {
     Keeper::Restore(resident->Handle(), offer.snapshot());
@@ -83,8 +103,9 @@ void ServeOffers(Host& host) {
       [&host](const Caller& caller, const Offer& offer) { return Stage(host, caller.From(), offer); });
   host.scene.OnInternal([&host](const Caller&, const Verdict& verdict) {
     Resident* resident = host.Find(verdict.id());
-    if (resident != nullptr && IsStaged(*resident) && resident->epoch == verdict.epoch() + 1) {
-      Decide(*resident, verdict.committed());
+    if (resident != nullptr && resident->first_epoch == verdict.epoch() + 1) {
+      SourceKnows(*resident);
+      if (IsStaged(*resident)) Decide(*resident, verdict.committed());
     }
     return Done();
   });

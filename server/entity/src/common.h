@@ -12,7 +12,8 @@
 
 namespace troupe::entities {
 
-// The SceneGroup of every listed host. That of one kind's hosts, which is also the name of its Service, is GroupOf.
+// The SceneGroup of every listed host, and of another for each node that has none. That of one kind's listed hosts,
+// which is also the name of its Service, is GroupOf.
 inline constexpr const char* kEveryHost = "entities";
 inline std::string GroupOf(std::string_view kind) { return "entities." + std::string(kind); }
 
@@ -21,15 +22,20 @@ inline Ownership Decode(const Entry& entry) { return {Address(entry.owner()), en
 Entry Encode(const Ownership& ownership);
 
 bool IsKindName(std::string_view name);
-bool IsWellFormed(const EntityId& id);
 EntityId GeneratedId(std::string_view kind, Address home, uint64_t number);
 // The Scene that generated the id. Address() if it has a key.
 Address HomeOf(const EntityId& id);
 
 RpcError Gone(const EntityId& id);
 RpcError Transferring(const EntityId& id);
+// For a message of 2 GiB or more, for which protobuf gives no bytes.
+RpcError TooLarge(const google::protobuf::Message& message);
 // Whether a call was turned away, before any handler, by a Scene that is closing.
 inline bool IsClosing(const RpcError& error) { return error.cause() == Status::Cause::kSceneClosing; }
+// Whether a Scene has answered a call about entities, or never will.
+inline bool IsFinal(uint32_t code) {
+  return code == Code::kOk || code == Code::kNotFound || code == Code::kUnimplemented;
+}
 // Whether a look-up would only fail again.
 inline bool IsLasting(const RpcError& error) {
   return error.code() == Code::kEntityGone || error.code() == Code::kDataLoss;

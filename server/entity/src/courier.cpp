@@ -190,8 +190,9 @@ Result<> Courier::Post(std::unique_ptr<Parcel> parcel) {
   if (parcels_ >= limits.mailbox_messages || bytes_ >= limits.mailbox_bytes) {
     return RpcError::OfCall({Code::kResourceExhausted, "too many messages for entities are on their way"});
   }
-  Route& route = RouteTo(parcel->letter.id());
-  parcel->route = &route;
+  parcel->route = RouteTo(parcel->letter.id());
+  if (parcel->route == nullptr) return Gone(EntityId(parcel->letter.id()));
+  Route& route = *parcel->route;
   // A letter that met the node's exit would have an unknown fate, and the entity has probably left it.
   if (route.flying == 0 && host_.core.runtime.roster.IsDraining(route.at.owner.Node())) route.at = {};
   if (IsOwned(route.at) && route.waiting == 0) {
@@ -209,13 +210,15 @@ Result<> Courier::Post(std::unique_ptr<Parcel> parcel) {
   return {};
 }
 
-Courier::Route& Courier::RouteTo(const std::string& id) {
-  if (const auto found = routes_.find(id); found != routes_.end()) return *found->second;
+Courier::Route* Courier::RouteTo(const std::string& id) {
+  if (const auto found = routes_.find(id); found != routes_.end()) return found->second.get();
+  EntityId to(id);
+  if (!to.IsWellFormed()) return nullptr;
   if (routes_.size() >= std::max(sweep_at_, kLeastRoutes)) {
     std::erase_if(routes_, [](const auto& entry) { return entry.second->parcels.empty() && !entry.second->finding; });
     sweep_at_ = 2 * routes_.size();
   }
-  return *routes_.emplace(id, std::make_unique<Route>(EntityId(id))).first->second;
+  return routes_.emplace(id, std::make_unique<Route>(std::move(to))).first->second.get();
 }
 
 void Courier::Advance(Route& route) {

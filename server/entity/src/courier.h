@@ -35,7 +35,8 @@ class Courier {
   struct Route;
 
   Result<> Post(std::unique_ptr<Parcel> parcel);
-  Route& RouteTo(const std::string& id);
+  // Null for an id that is not well formed, which may be a client's text of any length.
+  Route* RouteTo(const std::string& id);
   void Advance(Route& route);
   FlowTask<> Find(Route& route);
   void OnReceipt(Parcel& parcel, Receipt& receipt);

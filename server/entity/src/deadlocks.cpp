@@ -28,16 +28,16 @@ FlowTask<> Deadlocks::Patrol() {
     for (auto& [serial, suspect] : suspects_) {
       if (suspect.due > now) continue;
       suspect.due = now + std::min(now - suspect.since, kLatest);
-      PassOn(*suspect.turn, {});
+      Probe probe;
+      Chain::Append(*probe.mutable_origin(), suspect.turn->link);
+      probe.set_round(++suspect.rounds);
+      PassOn(*suspect.turn, std::move(probe));
     }
   }
   patrolling_ = false;
 }
 
-void Deadlocks::PassOn(const Turn& turn, std::string path) {
-  Probe probe;
-  Chain::Append(path, turn.link);
-  probe.set_path(std::move(path));
+void Deadlocks::PassOn(const Turn& turn, Probe probe) {
   const Chain callers(turn.callers);
   for (size_t index = 0; index < callers.Size(); ++index) {
     probe.set_entity(callers[index].entity);
@@ -48,15 +48,18 @@ void Deadlocks::PassOn(const Turn& turn, std::string path) {
 
 void Deadlocks::Receive(const Probe& probe) {
   Resident* resident = host_.FindByKey(probe.entity());
-  const Chain path(probe.path());
-  if (resident == nullptr || path.Size() == 0 || path.Size() > Chain::kMostLinks) return;
-  for (Turn* turn : resident->turns.BlockedBy(probe.turn())) {
-    if (turn->link == path[0]) {
+  if (resident == nullptr || !resident->turns.AnyWaiting() || Chain(probe.origin()).Size() != 1) return;
+  const Link origin = Chain(probe.origin())[0];
+  Turn* running = resident->turns.FindRunning(probe.turn());
+  if (running == nullptr || running->probed[origin] >= probe.round()) return;
+  running->probed[origin] = probe.round();
+  for (Turn* turn : resident->turns.BlockedBy(*running)) {
+    if (turn->link == origin) {
       const std::string why = fmt::format("{} is waiting for the handler that called it", resident->id.Text());
       host_.core.Warn("deadlock: {}", why);
       return Turns::Deny(*turn, {RpcError::OfCall({Code::kDeadlock, why})});
     }
-    if (turn->link < path[0] && !path.Has(turn->link)) PassOn(*turn, probe.path());
+    if (turn->link < origin) PassOn(*turn, probe);
   }
 }
 

@@ -33,9 +33,14 @@ FlowTask<> Announce(Host& host, Address target, Verdict verdict) {
   const std::shared_ptr<void> loose_end = host.loose_ends;
   for (int tries = 0; tries < kMostTries; ++tries) {
     const Result<Done> done = co_await target.TryCall<Done>(verdict);
-    if (done || done.code() == Code::kNotFound || done.code() == Code::kUnimplemented) break;
+    if (IsFinal(done.code())) break;
     co_await host.BackOff(tries);
   }
+}
+
+FlowTask<Ownership> Landed(Resident& resident) {
+  while (!IsOwned(resident.forward)) co_await resident.changed.Next();
+  co_return resident.forward;
 }
 
 class Farewell {
@@ -104,11 +109,17 @@ class Farewell {
   FlowTask<Result<>> Transfer(const std::string& note) {
     const Ownership from = resident_.Owned();
     Offer offer;
-    *offer.mutable_snapshot() = Keeper::Snapshot(resident_.Handle());
+    try {
+      *offer.mutable_snapshot() = Keeper::Snapshot(resident_.Handle());
+    } catch (const RpcError& error) {
+      co_return error;
+    }
     offer.set_epoch(from.epoch);
     offer.set_note(note);
     const Result<Done> staged = co_await target_.TryCall<Done>(offer);
-    const Ownership entry = co_await Settle(resident_.kind, resident_.id, from, staged ? target_ : from.owner);
+    const auto outcome =
+        co_await Race(Settle(resident_.kind, resident_.id, from, staged ? target_ : from.owner), Landed(resident_));
+    const Ownership entry = outcome.index() == 0 ? std::get<0>(outcome) : std::get<1>(outcome);
 
     const bool aborted = entry.owner == from.owner;
     const bool committed = entry == Ownership{target_, from.epoch + 1};
@@ -129,26 +140,15 @@ class Farewell {
 
   // The Scene must not close before the entry is released, so the entity stays until then.
   FlowTask<> End() {
-    TellKeeper();
     if (keeper_ != nullptr && !resident_.evicted) {
       (void)co_await Try([this] { return keeper_->Release(resident_.id, resident_.Owned()); });
     }
-    DismissGuests(resident_, {});
-    host_.Remove(resident_);
+    Drop({});
   }
 
   void Drop(Ownership forward) {
-    TellKeeper();
     DismissGuests(resident_, forward);
     host_.Remove(resident_, forward);
-  }
-
-  void TellKeeper() {
-    try {
-      if (keeper_ != nullptr) keeper_->Left(resident_.Handle(), Why());
-    } catch (...) {
-      kernel::LogException(std::current_exception(), "Keeper::Left");
-    }
   }
 
   void Return(const RpcError& error) {
@@ -169,6 +169,17 @@ class Farewell {
 };
 
 }  // namespace
+
+void ServeLandings(Host& host) {
+  host.scene.OnInternal([&host](const Caller& caller, const Landing& landing) {
+    Resident* resident = host.Find(landing.id());
+    if (resident != nullptr && resident->phase == Phase::kFrozen && resident->epoch == landing.epoch()) {
+      resident->forward = {caller.From(), landing.epoch() + 1};
+      resident->changed.Emit();
+    }
+    return Done();
+  });
+}
 
 Result<> Depart(Resident& resident, Departure why, Address target) {
   Host& host = resident.host;

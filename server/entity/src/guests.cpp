@@ -22,6 +22,7 @@ Resident* ResidentOf(Session session) {
 }
 
 FlowTask<> Vigil(Resident& resident, uint64_t vigil) {
+  while (resident.source != Address()) co_await resident.changed.Next();
   co_await resident.host.Sleep(resident.host.CallTimeout());
   if (resident.vigil != vigil) co_return;
   const std::optional<EntityLock> lock = co_await resident.turns.Take();
@@ -77,6 +78,7 @@ FlowTask<> Connect(Kind& kind, Session session) {
         co_await DetachPredecessors(*resident, session);
         session.Data<Seat>() = {resident->Handle(), resident.get()};
         resident->guests.push_back({.session = session, .attached = true});
+        resident->held.reset();
         ++resident->vigil;
         kind.on_attach(resident->Handle(), session);
         co_return;
@@ -143,6 +145,7 @@ void ServeGuests(Kind& kind) {
 void ApplyHolds(Resident& resident) {
   HoldMode hold = resident.turns.HoldsGuests() ? HoldMode::kExclusive : HoldMode::kNone;
   if (resident.phase != Phase::kLive) hold = HoldMode::kAll;
+  if (std::exchange(resident.held, hold) == hold) return;
   for (Guest& guest : resident.guests) {
     if (std::exchange(guest.held, hold) != hold) guest.session.Hold(hold);
   }

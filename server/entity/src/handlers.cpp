@@ -202,7 +202,9 @@ class LetterRunner final : public kernel::Runner, HandlerRun::Listener {
 
   void OnReply(TypeId /*type*/, const google::protobuf::Message& response) override {
     receipt_.Clear();
-    if (letter_.response() != 0) response.SerializeToString(receipt_.mutable_body());
+    if (letter_.response() != 0 && !response.SerializeToString(receipt_.mutable_body())) {
+      return OnRefusal(TooLarge(response));
+    }
     Answer();
   }
   void OnRefusal(const RpcError& error) override {

@@ -2,10 +2,17 @@
 
 #include <troupe/flow/combinators.h>
 
+#include <algorithm>
+#include <atomic>
+
 #include "runtime.h"
 
 namespace troupe::entities {
 namespace {
+
+struct ListedHosts {
+  std::atomic<bool> any = false;  // On this node, ever.
+};
 
 class YieldWait final : public FlowWait<void> {
  public:
@@ -40,20 +47,35 @@ void Host::Serve() {
   ServeLetters(*this);
   ServeLookUps(*this);
   ServeOffers(*this);
+  ServeLandings(*this);
   memory.Serve();
   deadlocks.Serve();
   scene.OnInternal([](const Caller&, const Nudge&) { return Done(); });
   scene.OnDrain([this] { return Evacuate(*this); });
 }
 
+// Other nodes read this one's ledger through a member of the group. Joining costs a write to etcd, so a Scene that is
+// not listed joins only while there is no other.
+void Host::StandForNode() const {
+  const SceneGroup hosts = scene.Scenes(kEveryHost);
+  if (std::ranges::none_of(hosts.All(), [this](Address host) { return host.Node() == Self().Node(); })) hosts.Join();
+}
+
 Kind& Host::AddKind(const std::string& name, HostOptions options) {
   if (kinds_.contains(name)) throw FlowMisuse(fmt::format("'{}' already hosts the kind '{}'", scene.Name(), name));
-  if (kinds_.empty()) Serve();
+  const bool first = kinds_.empty();
+  if (first) Serve();
   Kind& kind = *(kinds_[name] = std::make_unique<Kind>(*this, name));
   ServeGuests(kind);
+  ListedHosts& listed = core.runtime.Shared<ListedHosts>();
   if (options.listed && core.lifecycle.parent == 0) {
     scene.Scenes(kEveryHost).Join();
     scene.Scenes(GroupOf(name)).Join();
+    listed.any = true;
+  } else if (first) {
+    StandForNode();
+    // Only where it may be needed, since it wakes this Scene for each other that opens.
+    if (!listed.any) scene.OnScenesChanged([this] { StandForNode(); });
   }
   return kind;
 }
@@ -173,59 +195,3 @@ void Host::OnCanceled() {
 }
 
 }  // namespace troupe::entities
-
-namespace troupe {
-
-using kernel::SceneCore;
-
-Entities& Entities::Of(Scene& scene) {
-  const SceneCore::Entry entry(scene.Core());
-  return entities::Host::Of(scene.Core()).facade;
-}
-
-Entities& Entities::Host(const EntityKind& kind, HostOptions options) {
-  const SceneCore::Entry entry(host_.core);
-  entities::Kind& hosted = host_.AddKind(kind.Name(), options);
-  hosted.definition = kind.setup_;
-  if (hosted.definition) hosted.definition(hosted.setup);
-  return *this;
-}
-
-Entity Entities::Create(const EntityKind& kind, const std::function<void(Entity)>& fill) {
-  const SceneCore::Entry entry(host_.core);
-  entities::Kind& hosted = host_.RequireKind(kind);
-  if (hosted.keeper) throw FlowMisuse(fmt::format("a stored '{}' needs a key: use EntityId::Ensure", kind.Name()));
-  if (host_.stopping) throw RpcError::OfCall({Code::kUnavailable, "the Scene is stopping"});
-  const entities::ResidentPtr resident = host_.Add(hosted, host_.NewId(hosted));
-  resident->fresh = true;
-  resident->first_epoch = resident->epoch = 1;
-  try {
-    if (fill) fill(resident->Handle());
-  } catch (...) {
-    host_.Remove(*resident);
-    throw;
-  }
-  host_.memory.Record(*resident);
-  host_.Admit(*resident, Arrival::kCreated);
-  return resident->Handle();
-}
-
-Entity Entities::Find(const EntityId& id) const {
-  const SceneCore::Entry entry(host_.core);
-  entities::Resident* resident = host_.Find(id.Text());
-  return resident != nullptr && resident->Serving() ? resident->Handle() : Entity();
-}
-
-std::vector<Entity> Entities::All(const EntityKind& kind) const {
-  const SceneCore::Entry entry(host_.core);
-  std::vector<Entity> all;
-  for (entities::Resident* resident : host_.RequireKind(kind).present) all.push_back(resident->Handle());
-  return all;
-}
-
-size_t Entities::Count(const EntityKind& kind) const {
-  const SceneCore::Entry entry(host_.core);
-  return host_.RequireKind(kind).present.size();
-}
-
-}  // namespace troupe

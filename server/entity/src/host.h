@@ -69,6 +69,7 @@ class Host final : private FlowRoot<void> {
 
  private:
   void Serve();
+  void StandForNode() const;
   FlowTask<> Stop();
   FlowTask<> Deliveries();
 
@@ -114,6 +115,7 @@ void ServeOffers(Host& host);
 void Prove(Resident& resident, uint64_t epoch);
 
 // departure.cpp
+void ServeLandings(Host& host);
 Result<> Depart(Resident& resident, Departure why, Address target = {});
 // Repeats a hand-over until its outcome is known.
 FlowTask<Ownership> Settle(Kind& kind, EntityId id, Ownership from, Address to);

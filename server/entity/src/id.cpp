@@ -10,11 +10,11 @@ namespace {
 constexpr size_t kMostNameBytes = 64;
 constexpr size_t kMostKeyBytes = 256;
 
-Letter Envelope(const EntityId& id, TypeId type, const google::protobuf::Message& message) {
+Result<Letter> Envelope(const EntityId& id, TypeId type, const google::protobuf::Message& message) {
   Letter letter;
   letter.set_id(id.Text());
   letter.set_type(type);
-  message.SerializeToString(letter.mutable_body());
+  if (!message.SerializeToString(letter.mutable_body())) return TooLarge(message);
   return letter;
 }
 
@@ -31,11 +31,6 @@ bool IsKindName(std::string_view name) {
            c == '.';
   };
   return !name.empty() && name.size() <= kMostNameBytes && std::ranges::all_of(name, allowed);
-}
-
-bool IsWellFormed(const EntityId& id) {
-  if (!IsKindName(id.Kind()) || id.Text().size() > id.Kind().size() + 1 + kMostKeyBytes) return false;
-  return !id.Key().empty() || HomeOf(id) != Address();
 }
 
 EntityId GeneratedId(std::string_view kind, Address home, uint64_t number) {
@@ -65,6 +60,10 @@ RpcError Transferring(const EntityId& id) {
   return RpcError::OfCall({Code::kTransferring, id.Text() + " is arriving or leaving"});
 }
 
+RpcError TooLarge(const google::protobuf::Message& message) {
+  return RpcError::OfCall({Code::kInvalidArgument, message.GetTypeName() + " is too large to encode"});
+}
+
 }  // namespace entities
 
 std::string_view EntityId::Kind() const { return std::string_view(text_).substr(0, text_.find_first_of("/#")); }
@@ -74,17 +73,24 @@ std::string_view EntityId::Key() const {
   return rest.starts_with('/') ? rest.substr(1) : std::string_view();
 }
 
+bool EntityId::IsWellFormed() const {
+  if (!entities::IsKindName(Kind()) || text_.size() > Kind().size() + 1 + entities::kMostKeyBytes) return false;
+  return !Key().empty() || entities::HomeOf(*this) != Address();
+}
+
 Result<> EntityId::SendMessage(TypeId type, const google::protobuf::Message& message) const {
   kernel::SceneCore& core = kernel::SceneCore::Require("EntityId::Send");
   if (core.Destroyed()) return RpcError::OfCall({Code::kUnavailable, "the Scene has closed"});
-  return entities::Host::Of(core).courier.Send(entities::Envelope(*this, type, message));
+  Result<entities::Letter> letter = entities::Envelope(*this, type, message);
+  return letter ? entities::Host::Of(core).courier.Send(std::move(*letter)) : letter.error();
 }
 
 FlowTask<Result<std::string>> EntityId::Ask(TypeId type, const google::protobuf::Message& request, TypeId response,
                                             CallOptions options) const {
-  entities::Letter letter = entities::Envelope(*this, type, request);
-  letter.set_response(response);
-  return entities::Courier::Call(std::move(letter), options);
+  Result<entities::Letter> letter = entities::Envelope(*this, type, request);
+  if (!letter) return FromResult(Result<std::string>(letter.error()));
+  letter->set_response(response);
+  return entities::Courier::Call(std::move(*letter), options);
 }
 
 FlowTask<Address> EntityId::Ensure(Address place) const { return entities::Ensure(*this, place); }

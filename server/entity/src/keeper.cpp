@@ -17,7 +17,7 @@ void Write(const Message& message, EntitySnapshot::Component& into) {
   google::protobuf::io::StringOutputStream bytes(into.mutable_body());
   google::protobuf::io::CodedOutputStream coded(&bytes);
   coded.SetSerializationDeterministic(true);
-  message.SerializeToCodedStream(&coded);
+  if (!message.SerializeToCodedStream(&coded)) throw entities::TooLarge(message);
 }
 
 void Write(const Resident& resident, EntitySnapshot& into) {

@@ -56,7 +56,7 @@ class Search {
 
   FlowTask<Result<Ownership>> Run() {
     constexpr int kMostRounds = 12;
-    if (!IsWellFormed(id_)) co_return Gone(id_);
+    if (!id_.IsWellFormed()) co_return Gone(id_);
     if (kind_ == nullptr && !id_.Key().empty()) co_return co_await Delegate(Deputy(), false);
     for (int round = 0; round < kMostRounds; ++round) {
       Result<Ownership> found = co_await Round();
@@ -99,7 +99,7 @@ class Search {
     confirm.set_epoch(entry.epoch);
     const Result<Entry> answer = co_await entry.owner.TryCall<Entry>(confirm);
     if (answer && answer->owner() != 0) co_return Decode(*answer);
-    if (answer || answer.code() == Code::kNotFound || answer.code() == Code::kUnimplemented) {
+    if (IsFinal(answer.code())) {
       vacant_ = entry;
       misses_ += create_ ? 0 : 1;
     } else if (IsClosing(answer.error()) || (answer.code() == Code::kUnavailable && waits_ < kMostWaits)) {

@@ -153,9 +153,11 @@ struct Resident : std::enable_shared_from_this<Resident> {
   std::string note;
   std::optional<RpcError> failure;  // Why it did not load.
   Ownership forward;                // Where it went, if that is known.
+  Address source;  // Where it came from, for as long as that Scene may be holding its sessions for want of the outcome.
   Turns turns{*this};
   std::vector<Guest> guests;
-  Signal<> changed;  // The phase has, or a turn or flow has ended that someone may be waiting for.
+  std::optional<HoldMode> held;  // What every guest has been told.
+  Signal<> changed;          // The phase has, or a turn or flow has ended that someone may be waiting for.
 };
 
 using ResidentPtr = std::shared_ptr<Resident>;

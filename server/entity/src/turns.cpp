@@ -30,10 +30,8 @@ void DropEndedTurns(const Host& host, std::string& bytes) {
   std::string kept;
   for (size_t index = 0; index < chain.Size(); ++index) {
     const Link link = chain[index];
-    const Resident* resident = host.FindByKey(link.entity);
-    const auto is_it = [&](const Turn& turn) { return turn.link == link; };
-    if (link.scene != host.core.Id() ||
-        (resident != nullptr && std::ranges::any_of(resident->turns.Running(), is_it))) {
+    Resident* resident = host.FindByKey(link.entity);
+    if (link.scene != host.core.Id() || (resident != nullptr && resident->turns.FindRunning(link.turn) != nullptr)) {
       Chain::Append(kept, link);
     }
   }
@@ -123,10 +121,14 @@ void Turns::End(Turn& turn) {
   const Entity entity = std::exchange(turn.entity, {});
   const bool ran = std::exchange(turn.running, false);
   turn.unlink();
+  turn.probed.clear();
   if (!entity) return;
   Resident& resident = entity.Resident();
   Turns& turns = resident.turns;
-  if (!ran) resident.host.deadlocks.Forget(turn);
+  if (!ran) {
+    resident.host.deadlocks.Forget(turn);
+    ++turns.withdrawals_;
+  }
   turns.exclusive_ -= ran && turn.exclusive ? 1 : 0;
   turns.Ended(turn.source, ran && turn.exclusive && turns.starting_ != &turn);
 }
@@ -171,15 +173,13 @@ void Turns::Schedule() {
 
 void Turns::StartWaiting() {
   scheduled_ = false;
-  // A start may withdraw other turns, so the search begins again after each.
   const auto try_each = [this](kernel::List<Turn>& turns, bool exclusive_too) {
     for (auto next = turns.begin(); next != turns.end();) {
-      if ((next->exclusive && !exclusive_too) || !MayStart(*next)) {
-        ++next;
-        continue;
-      }
-      Start(*next);
-      next = turns.begin();
+      Turn& turn = *next++;
+      if ((turn.exclusive && !exclusive_too) || !MayStart(turn)) continue;
+      const uint64_t before = withdrawals_;
+      Start(turn);
+      if (withdrawals_ != before) next = turns.begin();  // It may have withdrawn the next.
     }
   };
   try_each(nested_, true);
@@ -211,23 +211,25 @@ void Turns::Close(const Denial& denial) {
 }
 
 void Turns::InterruptAll() {
-  std::vector<Link> links;
-  for (const Turn& turn : running_) links.push_back(turn.link);
-  for (const Link& link : links) {
-    const auto found = std::ranges::find(running_, link, &Turn::link);
-    if (found != running_.end()) found->Interrupt();
+  std::vector<uint64_t> serials;
+  for (const Turn& turn : running_) serials.push_back(turn.link.turn);
+  for (const uint64_t serial : serials) {
+    if (Turn* turn = FindRunning(serial)) turn->Interrupt();
   }
 }
 
-std::vector<Turn*> Turns::BlockedBy(uint64_t serial) {
+Turn* Turns::FindRunning(uint64_t serial) {
+  const auto found = std::ranges::find_if(running_, [&](const Turn& turn) { return turn.link.turn == serial; });
+  return found != running_.end() ? &*found : nullptr;
+}
+
+std::vector<Turn*> Turns::BlockedBy(const Turn& running) {
   std::vector<Turn*> blocked;
-  const auto running = std::ranges::find_if(running_, [&](const Turn& turn) { return turn.link.turn == serial; });
-  if (running == running_.end()) return blocked;
   for (Turn& turn : nested_) {
-    if (Blocks(*running, turn)) blocked.push_back(&turn);
+    if (Blocks(running, turn)) blocked.push_back(&turn);
   }
   for (Turn& turn : waiting_) {
-    if (Blocks(*running, turn) || resident_.phase == Phase::kLeaving) blocked.push_back(&turn);
+    if (Blocks(running, turn) || resident_.phase == Phase::kLeaving) blocked.push_back(&turn);
   }
   return blocked;
 }

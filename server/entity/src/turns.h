@@ -3,8 +3,10 @@
 #include <troupe/entity/directory.h>
 #include <troupe/entity/entity.h>
 
+#include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "chain.h"
 #include "job.h"
@@ -37,6 +39,7 @@ class Turn : public kernel::ListHook {
   Entity entity;                     // Set from Admit to End.
   Link link;
   bool running = false;
+  std::map<Link, uint64_t> probed;  // The latest round of each Probe that has come to it.
 };
 
 // The lock of one entity: who runs, and who waits. A turn starts beside exclusive ones only if they all await it.
@@ -66,8 +69,9 @@ class Turns {
   void Close(const Denial& denial);
   void InterruptAll();
 
-  // The waiting turns that cannot start before the running turn `serial` has ended.
-  std::vector<Turn*> BlockedBy(uint64_t serial);
+  Turn* FindRunning(uint64_t serial);
+  // The waiting turns that cannot start before `running` has ended.
+  std::vector<Turn*> BlockedBy(const Turn& running);
 
  private:
   bool IsNested(const Turn& turn) const;
@@ -84,6 +88,7 @@ class Turns {
   kernel::List<Turn> waiting_;
   kernel::List<Turn> nested_;  // Waiting too, but a running turn awaits them, so they pass the rest.
   size_t exclusive_ = 0;
+  uint64_t withdrawals_ = 0;  // Of waiting turns.
   const Turn* starting_ = nullptr;
   bool scheduled_ = false;
   bool concurrent_waiting_ = false;

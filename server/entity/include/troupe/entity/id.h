@@ -25,8 +25,11 @@ class EntityId {
   // Empty for a generated id.
   std::string_view Key() const;
   explicit operator bool() const { return !text_.empty(); }
+  // Whether any entity could have this id.
+  bool IsWellFormed() const;
 
-  // A one-way message, encoded at once. Fails if too many are waiting or it is too large. A later failure is logged.
+  // A one-way message, encoded at once. Fails if too many are waiting, it is too large or the id is not well formed. A
+  // later failure is logged.
   template <ProtoMessage M>
   Result<> Send(const M& message) const {
     return SendMessage(TypeIdOf<M>(), message);

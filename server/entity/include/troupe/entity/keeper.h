@@ -11,8 +11,8 @@ namespace troupe {
 // first use of its id; one without is made only by EntityId::Ensure and Attach.
 //
 //   load       Find, Place, Claim, Load, Arrived, the game's hooks
-//   transfer   the game's hooks, Save, the offer to the target, HandOver, Left; Arrived at the target
-//   the rest   the game's hooks, Save, Left, Release
+//   transfer   the game's hooks, Save, the offer to the target, HandOver; Arrived at the target
+//   the rest   the game's hooks, Save, Release
 class Keeper : public Directory {
  public:
   // Where to load it. For an empty Address a listed host is picked.
@@ -25,12 +25,11 @@ class Keeper : public Directory {
   // After OnLeave, and OnDestroy if it is owed, with no handler or flow left. For kDestroyed it deletes. If it throws,
   // the entity returns, unless the Scene is closing; for kDestroyed it is called again. Never called for kEvicted.
   virtual FlowTask<std::string> Save(Entity entity, Departure why) = 0;
-  // The entity is about to go stale.
-  virtual void Left(Entity /*entity*/, Departure /*why*/) {}
 
   // These are for an entity that is no child. Each throws RpcError if it is stale.
 
-  // Equal contents give equal bytes. Components of types that this program lacks are kept as they came.
+  // Equal contents give equal bytes. Components of types that this program lacks are kept as they came. Throws
+  // RpcError with INVALID_ARGUMENT if one is too large for protobuf.
   static EntitySnapshot Snapshot(const Entity& entity);
   // Adds the snapshot's components and children, in Load. Throws RpcError: DATA_LOSS if a component does not parse, or
   // FAILED_PRECONDITION if a child's kind is not hosted here.
