@@ -220,6 +220,27 @@ TEST_F(Calendars, ScheduledMessagesThatKeepFailingHoldUpNoOther) {
   EXPECT_THAT(Done(), ElementsAre("good"));
 }
 
+TEST_F(Calendars, AScheduledMessageThatHangsOrIsDamagedHoldsUpNoOther) {
+  sim.ExpectError("does not parse, and has been moved");
+  int hangs = 0;
+  Start([&](const Game& game) {
+    Changes changes;
+    game.Schedule(changes, "hangs", sim.WallNow());
+    for (const char* listing : {"damaged", "good"}) game.Schedule(changes, listing, sim.WallNow() + 5s);
+    game.Commit(changes);
+    game.calendar.On<Expire>(game.scene, [&](JobRun& run, const Expire& expire) {
+      hangs += expire.listing() == "hangs" ? 1 : 0;
+      return expire.listing() == "hangs" ? Never() : game.Append(run, expire.listing());
+    });
+  });
+  sim.RunFor(3s);
+  database.Query("UPDATE troupe_records SET data = $1 WHERE key = $2",
+                 {Blob{"\x0a\x7f"}, Blob{"caltest.Expire/damaged"}});
+  sim.RunFor(3s);
+  EXPECT_THAT(Done(), ElementsAre("good"));
+  EXPECT_EQ(hangs, 1);
+}
+
 TEST_F(Calendars, ABadZoneOrTimeStopsTheStart) {
   EXPECT_THAT([&] { Start(Reward({.zone = "Europe/Atlantis"})); }, ThrowsMessage<StartupError>(HasSubstr("Atlantis")));
   EXPECT_THROW(Start(Reward({.at = 24h})), StartupError);

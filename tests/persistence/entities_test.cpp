@@ -1,8 +1,7 @@
 // Loading, saving and transactions, one case at a time.
-#include <spdlog/fmt/fmt.h>
 #include <troupe/entity/snapshot.pb.h>
 
-#include "world.h"
+#include "fixture.h"
 
 namespace troupe {
 namespace {
@@ -15,29 +14,6 @@ FlowTask<> Walk(const Entity& hero) {
   hero.Edit<Steps>().set_count(hero.Get<Steps>().count() + 1);
   return CompletedTask();
 }
-
-class Persistent : public testing::Test {
- protected:
-  void Start() {
-    world.Start();
-    world.Create({"ann", "bob"});
-    world.events.clear();
-  }
-
-  uint32_t AnnDoes(const std::function<void(Transaction&)>& body, const std::string& key = {}) {
-    return world.With("ann", [=](Entity ann) -> FlowTask<> { co_await Transact(ann, body, {key}); });
-  }
-  uint32_t AnnPays(const std::string& to, int64_t gold, const std::string& note = "gift") {
-    return AnnDoes([=, this](Transaction& tx) { Pay(tx, world.Hero(to), gold, note); });
-  }
-  int64_t StoredSteps(const std::string& key) const { return ComponentOf<Steps>(world.Stored(key).value).count(); }
-  void Overwrite(const std::string& key, const std::string& data) {
-    world.database.Query("UPDATE troupe_records SET data = $1 WHERE key = $2", {Blob{data}, Blob{key}});
-  }
-
-  Simulation simulation;
-  World world{simulation};
-};
 
 TEST_F(Persistent, AChangeIsSavedWithinTheIntervalAndAnUnchangedEntityIsNot) {
   Start();
@@ -186,6 +162,22 @@ TEST_F(Persistent, TransactionsSideBySideInOneHandlerBothCountAndOtherComponents
   EXPECT_EQ(StoredSteps("ann"), 1);
 }
 
+TEST_F(Persistent, AChangeBesideATransactionIsKeptUnlessBothChangeOneField) {
+  Start();
+  const auto write_beside_a_walk = [this](const std::function<void(Steps&)>& edit) {
+    world.With("ann", [&](Entity ann) -> FlowTask<> {
+      co_await WhenAll(Transact(ann, [&](Transaction& tx) { edit(tx.Edit<Steps>()); }), [&] { return Walk(ann); });
+    });
+    world.With("ann", SaveNow);
+  };
+  write_beside_a_walk([](Steps& steps) { steps.set_diary("set out"); });
+  EXPECT_EQ(ComponentOf<Steps>(world.Stored("ann").value).diary(), "set out");
+  EXPECT_EQ(StoredSteps("ann"), 1);
+  simulation.ExpectError("Steps.count of hero/ann was changed beside a transaction");
+  write_beside_a_walk([](Steps& steps) { steps.set_count(50); });
+  EXPECT_EQ(StoredSteps("ann"), 50);
+}
+
 TEST_F(Persistent, ALoadThatLosesTheDatabaseIsNotReportedAsAnUnknownOutcome) {
   Start();
   world.Stop();
@@ -242,108 +234,6 @@ TEST_F(Persistent, ARepeatedKeyGivesTheFirstReplyUntilItIsPruned) {
   simulation.RunFor(65s);
   EXPECT_THAT(world.database.All<UsedKey>(kUsedKeysTable), IsEmpty());
   EXPECT_EQ(world.With("ann", buy), kTooPoor);
-}
-
-TEST_F(Persistent, APostedKeyCountsOnceAndNoTransactionCanUseItUp) {
-  Start();
-  AnnDoes([](Transaction&) {}, "order-1");
-  std::vector<bool> sent;
-  for (const char* key : {"order-1", "order-1", "order-2"}) {
-    world.Wait([&]() -> FlowTask<> {
-      sent.push_back(co_await world.persistence.Post(world.Hero("ann"), MakeParcel(5, key), key));
-    });
-  }
-  world.RunUntilDelivered();
-  EXPECT_THAT(sent, ElementsAre(true, false, true));
-  EXPECT_THAT(world.StoredPurse("ann").received(), ElementsAre("order-1", "order-2"));
-}
-
-TEST_F(Persistent, AGiftCostsTwoCommitsAndABacklogFewAndInOrder) {
-  Start();
-  uint64_t before = world.database.Transactions();
-  AnnPays("bob", 1);
-  simulation.RunFor(50ms);
-  EXPECT_EQ(world.StoredPurse("bob").gold(), kFirstGold + 1);
-  EXPECT_EQ(world.database.Transactions(), before + 2);
-
-  before = world.database.Transactions();
-  std::vector<std::string> notes = {"gift"};
-  AnnDoes([&](Transaction& tx) {
-    for (int i = 0; i < 96; ++i) Pay(tx, world.Hero("bob"), 1, notes.emplace_back(std::to_string(i)));
-  });
-  world.RunUntilDelivered();
-  EXPECT_THAT(world.StoredPurse("bob").received(), testing::ElementsAreArray(notes));
-  EXPECT_EQ(world.database.Transactions(), before + 4);
-}
-
-TEST_F(Persistent, AMessageWaitsForAReceiverThatDoesNotExistYet) {
-  Start();
-  AnnPays("cy", 5);
-  simulation.RunFor(5min);
-  EXPECT_FALSE(world.Stored("cy"));
-  EXPECT_LT(world.Inbox().at(0).value.misses(), 12U);
-  world.Create({"cy"});
-  simulation.RunFor(1s);
-  EXPECT_EQ(world.StoredPurse("cy").gold(), kFirstGold + 5);
-}
-
-TEST_F(Persistent, AMessageWhoseHandlerFailsIsKeptDoesNotSpinAndHoldsUpNoOther) {
-  Start();
-  simulation.ExpectError("no room");
-  int tries = 0;
-  world.on_parcel = [&](Transaction&, const Parcel& parcel) {
-    if (parcel.note() != "bad") return;
-    ++tries;
-    throw std::runtime_error("no room");
-  };
-  AnnDoes([&](Transaction& tx) {
-    for (const char* note : {"first", "bad", "last"}) Pay(tx, world.Hero("bob"), 1, note);
-  });
-  simulation.RunFor(5min);
-  EXPECT_THAT(world.StoredPurse("bob").received(), ElementsAre("first", "last"));
-  EXPECT_THAT(tries, testing::AllOf(testing::Ge(8), testing::Le(11)));
-  EXPECT_EQ(world.Inbox().at(0).value.last_error(), "no room");
-  world.on_parcel = {};
-  simulation.RunFor(5min);
-  EXPECT_THAT(world.StoredPurse("bob").received(), ElementsAre("first", "last", "bad"));
-}
-
-TEST_F(Persistent, MessagesKeepTheirOrderAmongPagesOfOnesThatFail) {
-  Start();
-  simulation.ExpectError("no room");
-  world.on_parcel = [](Transaction&, const Parcel& parcel) {
-    if (parcel.note() == "bad") throw std::runtime_error("no room");
-  };
-  constexpr uint64_t kOrderOfBad = 1000;
-  const auto insert = [&](uint64_t order, const std::string& note, uint32_t failures) {
-    DurableMessage message;
-    message.set_to("hero/bob");
-    message.set_type("persistence_test.Parcel");
-    message.set_body(MakeParcel(0, note).SerializeAsString());
-    message.set_failures(failures);
-    world.database.Query("INSERT INTO troupe_records VALUES ($1, $2, 1, 0, $3, $4)",
-                         {kInboxTable, Blob{fmt::format("8:hero/bob:{:016x}{:016x}", order, 0)}, Blob{},
-                          Blob{message.SerializeAsString()}});
-  };
-  for (uint64_t i = 0; i < 70; ++i) insert(kOrderOfBad + i, "bad", 20);
-  const auto wake = [&] {
-    world.Wait([&]() -> FlowTask<> { co_await world.Hero("bob").Call<CheckInbox>(CheckInbox()); });
-  };
-  wake();
-  simulation.RunFor(5s);
-
-  // At each moment of a walk through the pages, one message arrives with an earlier order and one with a later.
-  std::vector<std::string> notes;
-  for (uint64_t round = 0; round < 8; ++round) {
-    wake();
-    simulation.RunFor(StorageFaults().delay * static_cast<int>(round) / 2);
-    insert(round, notes.emplace_back(fmt::format("first {}", round)), 0);
-    insert(kOrderOfBad + 100 + round, notes.emplace_back(fmt::format("second {}", round)), 0);
-    wake();
-    simulation.RunFor(200ms);
-  }
-  EXPECT_THAT(world.StoredPurse("bob").received(), testing::ElementsAreArray(notes));
-  EXPECT_EQ(world.Inbox().size(), 70U);
 }
 
 TEST_F(Persistent, ChangesOutlastADatabaseThatIsAwayAtTheAutosaveTheUnloadAndTheStop) {

@@ -2,6 +2,8 @@
 #include <spdlog/fmt/fmt.h>
 #include <troupe/flow.h>
 
+#include <set>
+
 #include "runner.h"
 
 namespace troupe::calendar {
@@ -10,21 +12,33 @@ namespace {
 WallTime FromMilliseconds(int64_t count) { return WallTime(std::chrono::milliseconds(count)); }
 
 struct Keeper {
-  // Runs a page of what is due, and returns how long to wait before the next look.
-  FlowTask<Duration> Advance() {
+  // Starts what is due, and returns how long to wait before the next look.
+  static FlowTask<Duration> Advance(std::shared_ptr<Keeper> self) {
     constexpr size_t kMostAtOnce = 16;
-    const Page<Appointment> page = co_await runner.state->appointments.List(
-        {.index = "next_try", .prefix = IndexKey(type.GetTypeName()), .limit = kMostAtOnce});
-    const WallTime now = runner.scene.WallNow();
-    Duration wait = runner.state->config.poll;
-    std::vector<FlowTask<>> due;
+    const Runner& runner = self->runner;
+    self->any_ended = false;
+    const std::set<std::string> busy = self->running;  // One that ends during the read may still be in the page.
+    const Page<Appointment> page = co_await runner.state->appointments.ListSound(
+        {.index = "next_try", .prefix = IndexKey(self->type.GetTypeName()), .limit = kMostAtOnce + busy.size()});
     for (const Record<Appointment>& record : page.records) {
+      if (busy.contains(record.key)) continue;
+      const WallTime now = runner.scene.WallNow();
       const WallTime moment = FromMilliseconds(record.value.next_try_ms());
-      if (moment <= now) due.push_back(Keep(record));
-      wait = std::min<Duration>(wait, std::max(moment, now) - now);
+      if (moment > now) co_return std::min<Duration>(runner.state->config.poll, moment - now);
+      if (self->running.size() == kMostAtOnce) break;
+      self->running.insert(record.key);
+      if (!runner.scene.Run(Attend, self, record)) break;  // The Scene is closing.
     }
-    if (!due.empty()) co_await WhenAll(std::move(due));
-    co_return wait;
+    co_return runner.state->config.poll;
+  }
+
+  static FlowTask<> Attend(std::shared_ptr<Keeper> self, Record<Appointment> record) {
+    AddCleanup([self, key = record.key] {
+      self->running.erase(key);
+      self->any_ended = true;
+      self->ended.Emit();
+    });
+    co_await self->Keep(std::move(record));
   }
 
   // One that fails is put off, so that it holds up no other.
@@ -56,21 +70,28 @@ struct Keeper {
   Runner runner;
   const google::protobuf::Message& type;
   Handler handler;
+  std::set<std::string> running = {};  // By key.
+  bool any_ended = false;              // Since the last look began.
+  Signal<> ended = {};
 };
 
 }  // namespace
 
 FlowTask<> KeepAppointments(Runner runner, const google::protobuf::Message* type, Handler handler) {
-  Keeper keeper{runner, *type, std::move(handler)};
+  const auto keeper = std::make_shared<Keeper>(Keeper{runner, *type, std::move(handler)});
   for (int failures = 0;;) {
     Duration wait{};
     try {
-      wait = co_await keeper.Advance();
+      wait = co_await Keeper::Advance(keeper);
       failures = 0;
     } catch (...) {
       wait = ReportFailure(type->GetTypeName(), ++failures);
     }
-    if (wait > Duration::zero()) co_await runner.Sleep(wait);
+    if (failures != 0) {
+      co_await runner.Sleep(wait);
+    } else if (!keeper->any_ended) {
+      co_await Race(keeper->ended.Next(), runner.Sleep(wait));
+    }
   }
 }
 

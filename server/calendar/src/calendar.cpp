@@ -52,10 +52,7 @@ void Calendar::Schedule(Changes& changes, const std::string& key, WallTime momen
                         const google::protobuf::Message& message) const {
   Appointment appointment;
   appointment.set_type(message.GetTypeName());
-  appointment.set_body(message.SerializeAsString());
-  if (!std::unique_ptr<google::protobuf::Message>(message.New())->ParseFromString(appointment.body())) {
-    throw RpcError(Code::kInvalidArgument, "the message could not be parsed again: is a string field not UTF-8?");
-  }
+  appointment.set_body(storage::Encode(message));
   // The upper bound keeps the rounded time within what a WallTime holds.
   appointment.set_due_ms(calendar::ToMilliseconds(std::min(moment, WallTime::max() - std::chrono::seconds(1))));
   appointment.set_next_try_ms(appointment.due_ms());

@@ -7,7 +7,9 @@
 namespace troupe::persistence {
 namespace {
 
+using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
+using google::protobuf::util::MessageDifferencer;
 
 std::unique_ptr<Message> Clone(const Message& message) {
   std::unique_ptr<Message> clone(message.New());
@@ -15,11 +17,35 @@ std::unique_ptr<Message> Clone(const Message& message) {
   return clone;
 }
 
+// Moves a field, or the whole of its oneof, into a message of its own.
+std::unique_ptr<Message> TakeField(Message& from, const FieldDescriptor* field) {
+  std::unique_ptr<Message> part(from.New());
+  from.GetReflection()->SwapFields(&from, part.get(), {field});
+  return part;
+}
+
+// Gives `edited` each field that only `live` has changed, and empties the other two. Names a field that both have.
+std::optional<std::string> Merge(Message& before, Message& live, Message& edited) {
+  std::optional<std::string> clash;
+  for (int index = 0; index < edited.GetDescriptor()->field_count(); ++index) {
+    const FieldDescriptor* field = edited.GetDescriptor()->field(index);
+    if (field->containing_oneof() != nullptr && field->index_in_oneof() != 0) continue;
+    const std::unique_ptr<Message> was = TakeField(before, field);
+    const std::unique_ptr<Message> theirs = TakeField(live, field);
+    const std::unique_ptr<Message> ours = TakeField(edited, field);
+    const bool changed = !MessageDifferencer::Equals(*was, *ours);
+    if (changed && !MessageDifferencer::Equals(*was, *theirs)) clash = field->full_name();
+    edited.GetReflection()->SwapFields(&edited, changed ? ours.get() : theirs.get(), {field});
+  }
+  return clash;
+}
+
 void CheckComponents(const EntitySnapshot& snapshot) {
   for (const EntitySnapshot::Component& component : snapshot.components()) {
     if (const auto* type =
             google::protobuf::DescriptorPool::generated_pool()->FindMessageTypeByName(component.type())) {
-      CheckLoadable(*google::protobuf::MessageFactory::generated_factory()->GetPrototype(type), component.body());
+      storage::CheckLoadable(*google::protobuf::MessageFactory::generated_factory()->GetPrototype(type),
+                             component.body());
     }
   }
   for (const EntitySnapshot& child : snapshot.children()) CheckComponents(child);
@@ -41,7 +67,7 @@ const Message* Draft::Find(const Message& prototype) const {
 
 Message& Draft::Edit(const Message& prototype, Transaction::ReadComponent read) {
   Copy& copy = copies_[prototype.GetDescriptor()->full_name()];
-  if (!copy.edited) copy = {&prototype, Clone(read(entity)), Clone(read(entity)), read};
+  if (!copy.edited) copy = {&prototype, Clone(read(entity)), Clone(read(entity))};
   return *copy.edited;
 }
 
@@ -59,13 +85,13 @@ std::string Draft::EncodeSnapshot() const {
     const auto found = std::ranges::find(components, type, &EntitySnapshot::Component::type);
     EntitySnapshot::Component& component = found != components.end() ? *found : *components.Add();
     component.set_type(type);
-    component.set_body(copy.edited->SerializePartialAsString());
+    component.set_body(storage::Encode(*copy.edited));
   }
   CheckComponents(snapshot);
-  return snapshot.SerializeAsString();
+  return storage::Encode(snapshot);
 }
 
-FlowTask<> Draft::Commit() { (co_await UnlessCancelled(NonCancelable(WriteAndApply()))).value(); }
+FlowTask<> Draft::Commit() { (co_await NonCancelable(WriteAndApply())).value(); }
 
 FlowTask<Result<>> Draft::WriteAndApply() {
   const uint64_t revision = Keeper::Revision(entity);
@@ -88,7 +114,7 @@ FlowTask<> Draft::Erase() {
   const std::string key(entity.Id().Key());
   const Expect own{.epoch = Keeper::OwnershipOf(entity).epoch};
   changes.Delete(table, key, own).SetOwner(table, key, "", own);
-  (co_await UnlessCancelled(NonCancelable(Write(0)))).value();
+  (co_await NonCancelable(Write(0))).value();
 }
 
 FlowTask<Result<>> Draft::Write(size_t own_write) {
@@ -104,11 +130,14 @@ void Draft::Apply(uint64_t revision) {
   const bool all_saved = Keeper::Revision(entity) == revision;
   const bool touched = Keeper::Revision(entity) != first_revision_;
   for (auto& [type, copy] : copies_) {
-    if (touched && !google::protobuf::util::MessageDifferencer::Equals(copy.read(entity), *copy.before)) {
-      spdlog::error("{} of {} was changed beside a transaction, which has overwritten that change", type,
-                    entity.Id().Text());
+    Message& live = Keeper::Edit(entity, *copy.prototype);
+    if (touched && !MessageDifferencer::Equals(live, *copy.before)) {
+      if (const std::optional<std::string> field = Merge(*copy.before, live, *copy.edited)) {
+        spdlog::error("{} of {} was changed beside a transaction, which has overwritten that change", *field,
+                      entity.Id().Text());
+      }
     }
-    Keeper::Edit(entity, *copy.prototype).CopyFrom(*copy.edited);
+    live.CopyFrom(*copy.edited);
   }
   stay_.saved_revision = all_saved ? Keeper::Revision(entity) : revision;
   for (auto& hook : hooks) {

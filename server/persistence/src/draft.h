@@ -28,7 +28,6 @@ class Draft {
     const google::protobuf::Message* prototype;
     std::unique_ptr<google::protobuf::Message> before;
     std::unique_ptr<google::protobuf::Message> edited;
-    Transaction::ReadComponent read;
   };
 
   std::string EncodeSnapshot() const;

@@ -12,7 +12,6 @@ namespace {
 using Letter = Record<DurableMessage>;
 
 constexpr size_t kMessagesInACommit = 32;
-constexpr size_t kMostErrorBytes = 500;
 
 void Handle(const StoreKeeper& keeper, const Letter& letter, Draft& draft) {
   const auto handler = keeper.handlers.find(letter.value.type());
@@ -64,7 +63,7 @@ FlowTask<> TakeInOneByOne(Entity entity, const StoreKeeper& keeper, std::vector<
 FlowTask<> EmptyInbox(Entity entity, const StoreKeeper& keeper) {
   Range range{.key_prefix = InboxPrefix(entity.Id()), .limit = kMessagesInACommit};
   for (bool more = true; more;) {
-    Page<DurableMessage> page = co_await keeper.shared->inbox.List(range);
+    Page<DurableMessage> page = co_await keeper.shared->inbox.ListSound(range);
     const int64_t now = UnixMilliseconds(keeper.scene);
     std::erase_if(page.records,
                   [now](const Letter& letter) { return letter.value.failures() != 0 && letter.value.due_ms() > now; });

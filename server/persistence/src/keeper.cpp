@@ -50,7 +50,7 @@ FlowTask<std::optional<Ownership>> StoreKeeper::SetOwner(EntityId id, uint64_t e
   Changes changes;
   changes.SetOwner(TableOf(id), std::string(id.Key()), owner.Id() != 0 ? fmt::format("{:x}", owner.Id()) : "",
                    {.epoch = epoch});
-  const auto stamps = co_await UnlessCancelled(shared->storage.TryCommit(changes));
+  const auto stamps = co_await shared->storage.TryCommit(changes);
   if (stamps.code() == Code::kFenced) co_return std::nullopt;
   // Whoever asked for the entity would take that code for the outcome of its own request, which has not begun.
   if (stamps.code() == Code::kOutcomeUnknown) throw RpcError::OfCall({Code::kUnavailable, stamps.error().message()});

@@ -9,6 +9,9 @@ namespace {
 constexpr int64_t kFirstRetryMs = 1000;
 constexpr int64_t kLongestRetryMs = 600'000;
 
+// It leaves room to note why the message was put off.
+constexpr size_t kMostMessageBytes = kMostRecordBytes - (2 * kMostErrorBytes);
+
 // A message's key ends with its order and a random number, in hex. The first digit is 0 until the year 38,000.
 constexpr size_t kKeyDigits = 32;
 constexpr char kAfterEveryDigit = 'x';
@@ -31,9 +34,11 @@ void Shared::AddMessage(Changes& changes, Scene& scene, const EntityId& from, co
   stored.set_to(to.Text());
   stored.set_from(from.Text());
   stored.set_type(message.GetDescriptor()->full_name());
-  stored.set_body(message.SerializePartialAsString());
+  stored.set_body(storage::Encode(message));
   stored.set_due_ms(UnixMilliseconds(scene) + config.sweep_interval.count());
-  CheckLoadable(message, stored.body());
+  if (stored.ByteSizeLong() > kMostMessageBytes) {
+    throw Invalid(fmt::format("a durable message has at most {} bytes", kMostMessageBytes));
+  }
   changes.Save(inbox, InboxPrefix(to) + fmt::format("{:016x}{:016x}", order, scene.Random()), stored,
                {.version = kAbsent});
 }
@@ -45,8 +50,7 @@ void Shared::AddKey(Changes& changes, Scene& scene, std::string record_key,
   used.set_expires_ms(now + std::min<int64_t>(config.key_lifetime.count(), INT64_MAX - now));
   if (reply != nullptr) {
     used.set_reply_type(reply->GetDescriptor()->full_name());
-    used.set_reply(reply->SerializePartialAsString());
-    CheckLoadable(*reply, used.reply());
+    used.set_reply(storage::Encode(*reply));
   }
   changes.Save(keys, std::move(record_key), used, {.version = kAbsent});
 }
@@ -59,12 +63,13 @@ FlowTask<> Shared::Postpone(Scene& scene, Record<DurableMessage> message, uint32
   if (message.value.failures() != 0) key.at(key.size() - kKeyDigits) = kAfterEveryDigit;
   changes.Delete(inbox, message.key, {.version = message.version})
       .Save(inbox, key, message.value, {.version = kAbsent});
-  (void)(co_await UnlessCancelled(storage.TryCommit(changes))).value();
+  co_await storage.Commit(changes);
 }
 
 // The length keeps one id from being the beginning of another.
 std::string InboxPrefix(const EntityId& id) {
-  if (id.Key().empty() || id.Kind().empty()) throw Invalid("a durable message goes to an entity that has a key");
+  if (id.Key().empty() || !id.IsWellFormed())
+    throw Invalid("a durable message goes to an entity that has a key of 1 to 256 bytes");
   return fmt::format("{}:{}:", id.Text().size(), id.Text());
 }
 
@@ -81,11 +86,6 @@ uint64_t UnixMicroseconds(Scene& scene) {
 int64_t UnixMilliseconds(Scene& scene) { return static_cast<int64_t>(UnixMicroseconds(scene) / 1000); }
 
 void Wake(const EntityId& receiver) { (void)receiver.Send(CheckInbox()); }
-
-void CheckLoadable(const google::protobuf::Message& type, const std::string& bytes) {
-  if (std::unique_ptr<google::protobuf::Message>(type.New())->ParseFromString(bytes)) return;
-  throw Invalid(type.GetTypeName() + " could not be loaded again: a string is not UTF-8, or it is nested too deep");
-}
 
 void Parse(const std::string& bytes, google::protobuf::Message& into) {
   if (into.ParseFromString(bytes)) return;

@@ -6,6 +6,7 @@ namespace troupe::persistence {
 
 inline constexpr const char* kByDue = "due";
 inline constexpr const char* kByExpiry = "expiry";
+inline constexpr size_t kMostErrorBytes = 500;  // Of DurableMessage::last_error.
 
 // Clients choose the keys of transactions, and so must not be able to use up a payment's.
 enum class KeySpace : char { kTransaction = 't', kPost = 'p' };
@@ -28,24 +29,14 @@ struct Shared {
   const Table<UsedKey> keys;
 };
 
-// Each throws RpcError with INVALID_ARGUMENT for an id with no key, or a key that is too long.
+// Each throws RpcError with INVALID_ARGUMENT for an id that no stored entity can have, or a key that is too long.
 std::string InboxPrefix(const EntityId& id);
 std::string KeyOf(const EntityId& id, KeySpace space, const std::string& key);
 
 int64_t UnixMilliseconds(Scene& scene);
 uint64_t UnixMicroseconds(Scene& scene);
 
-// Awaits shielded work, and gives its outcome only to a flow that has not been cancelled meanwhile. One that has would
-// throw a failure to nobody, and have it logged as undelivered.
-template <class T>
-FlowTask<T> UnlessCancelled(FlowTask<T> shielded) {
-  co_return co_await shielded;
-}
-
 // If this is lost, a sweep does it again.
 void Wake(const EntityId& receiver);
-
-// Throws RpcError with INVALID_ARGUMENT unless `bytes` parse as a `type`. Protobuf encodes some messages that do not.
-void CheckLoadable(const google::protobuf::Message& type, const std::string& bytes);
 
 }  // namespace troupe::persistence

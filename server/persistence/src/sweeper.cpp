@@ -31,7 +31,7 @@ FlowTask<> WakeOrPostpone(Scene& scene, const Shared& shared, EntityId to,
 FlowTask<> WakeReceivers(Scene& scene, const Shared& shared) {
   Range range{.index = kByDue, .to = UnixMilliseconds(scene), .limit = kPage};
   do {
-    Page<DurableMessage> page = co_await shared.inbox.List(range);
+    Page<DurableMessage> page = co_await shared.inbox.ListSound(range);
     std::map<std::string, std::vector<Record<DurableMessage>>> by_receiver;
     for (const Record<DurableMessage>& message : page.records) by_receiver[message.value.to()].push_back(message);
     std::vector<FlowTask<>> calls;
@@ -46,10 +46,10 @@ FlowTask<> WakeReceivers(Scene& scene, const Shared& shared) {
 FlowTask<> PruneKeys(Scene& scene, const Shared& shared) {
   Range range{.index = kByExpiry, .to = UnixMilliseconds(scene), .limit = kPage};
   do {
-    Page<UsedKey> page = co_await shared.keys.List(range);
+    Page<UsedKey> page = co_await shared.keys.ListSound(range);
     Changes changes;
     for (const Record<UsedKey>& key : page.records) changes.Delete(shared.keys, key.key, {.version = key.version});
-    (void)(co_await UnlessCancelled(shared.storage.TryCommit(changes))).value();
+    co_await shared.storage.Commit(changes);
     range.after = std::move(page.next);
   } while (!range.after.empty());
 }

@@ -30,8 +30,8 @@ class Transaction {
     const google::protobuf::Message* edited = FindCopy(T::default_instance());
     return edited != nullptr ? static_cast<const T&>(*edited) : Self().Get<T>();
   }
-  // A copy, which replaces the component once it is durable. A flow or an OnUpdate hook that changes the component
-  // meanwhile loses its change, and an error is logged: it must take the lock, or keep to other components.
+  // A copy, which replaces the component once it is durable. What a flow or an OnUpdate hook changes meanwhile in its
+  // other fields is kept. One that changes the same field must take the lock, or an error is logged and the copy wins.
   template <ProtoMessage T>
   T& Edit() {
     return static_cast<T&>(
@@ -41,7 +41,7 @@ class Transaction {
 
   // A durable message, for an OnDurable handler. It takes effect exactly once, wherever the receiver is, and loads one
   // that is offline. If there is no such entity yet, it waits for one. Throws RpcError with INVALID_ARGUMENT if `to`
-  // has no key.
+  // has no key of 1 to 256 bytes.
   void Send(const EntityId& to, const google::protobuf::Message& message);
 
   // For other records, such as a leaderboard's.
