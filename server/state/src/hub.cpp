@@ -181,7 +181,7 @@ void Hub::Prefetch() const {
   PrefetchAll(std::span(objects_));
   PrefetchAll(std::span(kinds_));
   __builtin_prefetch(dirty_.data());
-  PrefetchViewers(0);
+  PrefetchFirstViewers();
   for (const auto& entry : slots_) __builtin_prefetch(&entry);
   for (const Object& object : objects_) PrefetchMessage(object.value.get());
 }
@@ -198,7 +198,7 @@ size_t Hub::Flush() {
   flushing.BeginServing();
   ++flush_;
   if (rearranged) ArrangeViewers();
-  PrefetchViewers(0);
+  PrefetchFirstViewers();
   EncodeChanges();
   ServeViewers();
   Release(releasable);

@@ -104,6 +104,7 @@ class Hub final : Feed::Owner {
 
   struct Viewer {
     Feed feed;
+    const void* session_memory = nullptr;
     uint64_t synced = 0;
     Eye eye;
     SlotLists::List near;                  // The placed objects in its copy.
@@ -160,7 +161,8 @@ class Hub final : Feed::Owner {
   void NoticeLogins();
   void ArrangeViewers();
   void PackNearLists();
-  void PrefetchViewers(size_t first) const;
+  void PrefetchFirstViewers() const;
+  void PrefetchAhead(size_t index);
   void ServeViewers();
   void Serve(Viewer& viewer);
   void CompareUnplaced(Viewer& viewer);

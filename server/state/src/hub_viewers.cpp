@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -9,8 +10,14 @@
 namespace troupe::replication {
 namespace {
 
-// Viewers are fetched so many at a time, a batch ahead of their turn.
-constexpr size_t kServingBatch = 8;
+// How many viewers ahead of the one being served each thing is fetched.
+constexpr size_t kListsAhead = 2;
+constexpr size_t kViewersAhead = 12;
+constexpr size_t kPatchesAhead = 192;
+constexpr size_t kBriefsAhead = 208;
+// Each session is on a page of its own. Even a prefetch waits for the page to be found, but those made together
+// overlap.
+constexpr size_t kSessionBatch = 32;
 
 }  // namespace
 
@@ -18,7 +25,7 @@ bool Hub::AddViewer(Session session) {
   if (!session.IsOpen() || viewer_indexes_.contains(session)) return false;
   WillChange();
   viewer_indexes_.emplace(session, viewers_.size());
-  viewers_.push_back({Feed(*this, session, options_)});
+  viewers_.push_back({Feed(*this, session, options_), SessionMemory(session)});
   has_strangers_ = true;
   viewers_.back().feed.Open(name);
   return true;
@@ -106,23 +113,39 @@ void Hub::PackNearLists() {
   near_lists_.Pack(viewers_, [](Viewer& viewer) -> SlotLists::List& { return viewer.near; });
 }
 
-void Hub::PrefetchViewers(size_t first) const {
-  if (first >= viewers_.size()) return;
-  const auto rest = std::span(viewers_).subspan(first);
-  PrefetchAll(rest.first(std::min(2 * kServingBatch, rest.size())));
-  for (const Viewer& viewer : rest.first(std::min(kServingBatch, rest.size()))) {
-    PrefetchSession(viewer.feed.session());
-    if (interest != nullptr) interest->PrefetchWatcher(viewer.eye);
+void Hub::PrefetchFirstViewers() const {
+  const auto first = std::span(viewers_).first(std::min(kViewersAhead, viewers_.size()));
+  PrefetchAll(first);
+  for (const Viewer& viewer : first) {
+    PrefetchSession(viewer.session_memory);
+    std::ignore = SessionMemory(viewer.feed.session());  // For the Scene's table of sessions.
+  }
+}
+
+void Hub::PrefetchAhead(size_t index) {
+  const std::span<Viewer> rest = std::span(viewers_).subspan(index);
+  if (index % kSessionBatch == 0 && rest.size() > kViewersAhead) {
+    const auto batch = rest.subspan(kViewersAhead, std::min(kSessionBatch, rest.size() - kViewersAhead));
+    for (Viewer& viewer : batch) viewer.session_memory = SessionMemory(viewer.feed.session());
+    for (const Viewer& viewer : batch) PrefetchSession(viewer.session_memory);
+  }
+  if (interest == nullptr) return;
+  if (rest.size() > kViewersAhead) interest->PrefetchWatcher(rest[kViewersAhead].eye);
+  if (rest.size() > kListsAhead) {
+    PrefetchAll(near_lists_[rest[kListsAhead].near]);
+    PrefetchAll(interest->ViewOf(rest[kListsAhead].eye).slots);
+  }
+  // The viewers are in the order of the map, so the objects of those further on are about to come into sight.
+  if (rest.size() > kBriefsAhead + kViewersAhead && !briefs_.empty()) {
+    PrefetchOne(rest[kBriefsAhead + kViewersAhead]);
+    __builtin_prefetch(&briefs_[rest[kBriefsAhead].eye.slot]);
+    __builtin_prefetch(work_->patches.data() + briefs_[rest[kPatchesAhead].eye.slot].patch_at);
   }
 }
 
 void Hub::ServeViewers() {
   for (size_t index = 0; index < viewers_.size();) {
-    if (index % kServingBatch == 0) PrefetchViewers(index + kServingBatch);
-    if (interest != nullptr && index + 2 < viewers_.size()) {
-      PrefetchAll(near_lists_[viewers_[index + 2].near]);
-      PrefetchAll(interest->ViewOf(viewers_[index + 2].eye).slots);
-    }
+    PrefetchAhead(index);
     Viewer& viewer = viewers_[index];
     const Feed::Readiness readiness = viewer.feed.Poll();
     if (readiness == Feed::Readiness::kEnded) {

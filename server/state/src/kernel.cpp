@@ -1,6 +1,7 @@
 #include "kernel.h"
 
 #include "locate.h"
+#include "prefetch.h"
 #include "scene_core.h"
 
 namespace troupe::replication {
@@ -11,11 +12,16 @@ Reach ReachOf(Session session) {
   return found->dropped ? Reach::kDropped : Reach::kLinked;
 }
 
-void PrefetchSession(Session session) {
+const void* SessionMemory(Session session) {
   const kernel::Located found(session.Target());
-  if (!found) return;
-  __builtin_prefetch(&found->link);
-  __builtin_prefetch(&found->dropped);
+  return found ? &found->link : nullptr;
+}
+
+// The flags follow the link within a cache line's length.
+void PrefetchSession(const void* memory) {
+  if (memory == nullptr) return;
+  __builtin_prefetch(memory);
+  __builtin_prefetch(static_cast<const char*>(memory) + kCacheLine - 1);
 }
 
 size_t FrameLimit() { return CurrentScene().Core().limits.frame_bytes; }

@@ -16,8 +16,9 @@ enum class Reach : uint8_t { kLinked, kDropped, kEnded };
 
 // IsOpen and IsDropped, for one look-up.
 Reach ReachOf(Session session);
-// Asks the cache for what ReachOf and Send will read.
-void PrefetchSession(Session session);
+// Where ReachOf and Send will read. It is only for PrefetchSession, to which a stale or null one does no harm.
+const void* SessionMemory(Session session);
+void PrefetchSession(const void* memory);
 // The current Scene's limits.frame_bytes.
 size_t FrameLimit();
 // Logs the exception that is being handled.
