@@ -9,10 +9,12 @@ namespace {
 // Batches are made on one thread and freed on another, which malloc answers by mapping and unmapping pages.
 struct Pool {
   static constexpr size_t kMostBufferBytes = 8 * Batch::kFullBytes;
+  static constexpr size_t kMostBytes = size_t{64} << 20;  // A large zone fills a hundred batches in one tick.
 
   std::mutex mutex;
-  std::array<Bytes, 32> buffers;
+  std::array<Bytes, 128> buffers;
   size_t count = 0;
+  size_t bytes = 0;
 };
 
 Pool& SharedPool() {
@@ -25,7 +27,9 @@ Pool& SharedPool() {
 void Batch::Reuse() {
   Pool& pool = SharedPool();
   const std::scoped_lock lock(pool.mutex);
-  if (pool.count > 0) bytes_ = std::move(pool.buffers[--pool.count]);
+  if (pool.count == 0) return;
+  bytes_ = std::move(pool.buffers[--pool.count]);
+  pool.bytes -= bytes_.Capacity();
 }
 
 void Batch::Recycle() noexcept {
@@ -33,7 +37,9 @@ void Batch::Recycle() noexcept {
   bytes_.Clear();
   Pool& pool = SharedPool();
   const std::scoped_lock lock(pool.mutex);
-  if (pool.count < pool.buffers.size()) pool.buffers[pool.count++] = std::move(bytes_);
+  if (pool.count == pool.buffers.size() || pool.bytes + bytes_.Capacity() > Pool::kMostBytes) return;
+  pool.bytes += bytes_.Capacity();
+  pool.buffers[pool.count++] = std::move(bytes_);
 }
 
 }  // namespace troupe::net
