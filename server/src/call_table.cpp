@@ -48,6 +48,7 @@ void CallTable::Refuse(Call& call, RpcError error) {
 
 void CallTable::Send(Call& call, SessionState* session) {
   if (scene_.Destroyed()) return Refuse(call, RpcError::OfCall({Code::kUnavailable, "the Scene has closed"}));
+  const std::string_view chain = scene_.CurrentChain();
   call.id_ = pending_.NextId();
   const uint32_t wire_id = session != nullptr && session->guest ? session->guest->NextCallId() : call.id_;
 
@@ -58,7 +59,7 @@ void CallTable::Send(Call& call, SessionState* session) {
           ? SendTo(*session, call, wire_id, job)
           : scene_.worker.mail.Send(scene_.Id(), call.target_.scene, scene_.CurrentUser(),
                                     OutFrame({FrameKind::kRequest, call.request_type_, call.id_}, call.Encoded()),
-                                    scene_.CurrentTrace(), scene_.CurrentChain());
+                                    scene_.CurrentTrace(), chain);
   call.long_request_.reset();
   if (!sent) return Refuse(call, sent.error());
 
@@ -166,6 +167,8 @@ Instant CallTable::Plan(Instant now) {
   if (by_age_.empty()) return deadlines_.Next();
   const Instant deadline = std::min(After(now, scene_.runtime.config.call_timeout), kNever - Duration(1));
   for (auto call = by_age_.rbegin(); call != by_age_.rend() && call->deadline == kNever; ++call) {
+    // Their ids are mostly consecutive, so a later one can be loading meanwhile.
+    if (const PendingCall* ahead = pending_.Find(call->id - 8)) __builtin_prefetch(&ahead->deadline);
     call->deadline = deadline;
   }
   return std::min(deadlines_.Next(), by_age_.front().deadline);

@@ -11,20 +11,10 @@ void MailIn::Receive(const net::Record& record) {
     return Dispatch(record.id, record.payload.substr(0, record.extra), frame,
                     record.payload.substr(record.extra + frame.whole.size()));
   }
-  if (frame.kind != FrameKind::kCancel) return Settle(record.id, frame);
+  if (frame.kind != FrameKind::kCancel) return scene_.Settle({record.id, 0}, frame);
   if (const auto found = cancellable_.find({record.id, frame.call}); found != cancellable_.end()) {
     found->second->Cancel();
   }
-}
-
-// A long run of answers is resumed a few at a time, while each call is still in the cache, and so that the memory of
-// one response serves the next.
-void MailIn::Settle(SceneId from, const Frame& answer) {
-  constexpr uint32_t kAnswersPerResume = 32;
-  scene_.Settle({from, 0}, answer);
-  if (++answers_ < kAnswersPerResume) return;
-  answers_ = 0;
-  scene_.ResumeSettled();
 }
 
 // The trailer, if there is one, is the trace id and then the chain.
