@@ -29,7 +29,6 @@ class MailIn {
  private:
   using CallKey = std::pair<SceneId, uint32_t>;
 
-  void Settle(SceneId from, const Frame& answer);
   void Dispatch(SceneId from, std::string_view user, const Frame& frame, std::string_view trailer);
   void Refuse(SceneId from, const Frame& frame, const Status& status);
 
@@ -37,7 +36,6 @@ class MailIn {
   List<Job> running_;
   std::map<CallKey, Job*> cancellable_;
   MailLoad done_;
-  uint32_t answers_ = 0;
 };
 
 }  // namespace troupe::kernel

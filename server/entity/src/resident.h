@@ -157,7 +157,7 @@ struct Resident : std::enable_shared_from_this<Resident> {
   Turns turns{*this};
   std::vector<Guest> guests;
   std::optional<HoldMode> held;  // What every guest has been told.
-  Signal<> changed;          // The phase has, or a turn or flow has ended that someone may be waiting for.
+  Signal<> changed;              // The phase has, or a turn or flow has ended that someone may be waiting for.
 };
 
 using ResidentPtr = std::shared_ptr<Resident>;
