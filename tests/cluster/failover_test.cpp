@@ -104,7 +104,7 @@ TEST(Nodes, AllKilledAndRestartedOnNewAddressesFormAClusterAgain) {  // N4
     Trio trio(simulation);
     for (SimNode& node : trio.cluster.nodes()) node.Crash();
     const int64_t first = simulation.Between(0, 2);
-    for (const int next : Count(3)) {
+    for (const int next : {0, 1, 2}) {
       simulation.RunFor(simulation.Between(0s, 6s));
       trio.cluster.nodes()[(first + next) % 3].Start();
     }
