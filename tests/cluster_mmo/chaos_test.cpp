@@ -133,10 +133,15 @@ class Chaos {
     const auto crash = [&] {
       if (node.Running()) node.Crash();
     };
+    const auto pause = [&] {
+      // One that sleeps through its whole shutdown is right to say that it ran out of time.
+      if (Leaving(node) && span >= Config().shutdown_timeout) sim_.AllowError("out of time to close");
+      machine.Pause(span);
+    };
     const std::vector<std::pair<const char*, std::function<void()>>> faults = {
         {"crash", crash},
         {"power cut", [&] { unplug(), crash(); }},
-        {"pause", [&] { machine.Pause(span); }},
+        {"pause", pause},
         {"drain", [&] { node.Running() ? node.server().RequestDrain() : void(); }},
         {"offline", unplug},
         {"partition from a node", [&] { cut_off(AnyNode().machine()); }},
