@@ -30,6 +30,7 @@ Options Cramped() {
 void Hurry(Config& config, ClusterConfig& cluster) {
   config.call_timeout = 3s;
   config.drain_timeout = 10s;
+  config.shutdown_timeout = 30s;  // Outlasts the faults, so a shutdown that runs out of time is a failure.
   cluster.membership.lease = kLease + 2s;  // So that etcd is asked for kLease.
   cluster.etcd.timeout = 600ms;
   cluster.link_timeout = 1500ms;
@@ -133,15 +134,10 @@ class Chaos {
     const auto crash = [&] {
       if (node.Running()) node.Crash();
     };
-    const auto pause = [&] {
-      // One that sleeps through its whole shutdown is right to say that it ran out of time.
-      if (Leaving(node) && span >= Config().shutdown_timeout) sim_.AllowError("out of time to close");
-      machine.Pause(span);
-    };
     const std::vector<std::pair<const char*, std::function<void()>>> faults = {
         {"crash", crash},
         {"power cut", [&] { unplug(), crash(); }},
-        {"pause", pause},
+        {"pause", [&] { machine.Pause(span); }},
         {"drain", [&] { node.Running() ? node.server().RequestDrain() : void(); }},
         {"offline", unplug},
         {"partition from a node", [&] { cut_off(AnyNode().machine()); }},
