@@ -303,9 +303,9 @@ TEST(Turns, ACycleOfAnyLengthIsFound) {
 TEST(Turns, AProbeIsPassedOnOnceHoweverManyWaysLeadToATurn) {
   constexpr size_t kCalls = 4;
   Simulation sim;
-  Town town(sim);
   std::vector<EntityId> row(7);
   size_t probes = 0;
+  Town town(sim);
   town.Watch([&](const std::string& message) {
     probes += message == "Probe" ? 1 : 0;
     return Fate::kOnTime;

@@ -182,9 +182,9 @@ TEST(Transfer, ALateAnswerFromTheDirectoryDoesNotAbandonThePlayer) {
 TEST(Transfer, ASourceThatLosesTheDirectoryAtTheCommitHandsOverItsPlayerOnceItHearsFromTheTarget) {
   for (const bool target_is_heard : {true, false}) {
     Simulation sim;
+    bool cut_off = false;
     Town town(sim, true);
     town.end_abandoned = true;
-    bool cut_off = false;
     town.Watch([&, once = true](const std::string& phase) mutable {
       if (phase == "HandOver done" && std::exchange(once, false)) cut_off = true;
       const bool lost = phase.starts_with("HandOver") || (phase == "Landing" && !target_is_heard);

@@ -15,7 +15,7 @@ from pathlib import Path
 from harness.admin import ANY_ADMIN_PORT, admin_url
 from harness.browser import Browser
 from harness.etcd import Etcd
-from harness.process import ANY_PORT, BIN, Server, require, run
+from harness.process import ANY_PORT, BIN, Server, build_with_tests, require
 from harness.wire import Client, Refused
 
 PLAYERS = ("ada", "brann", "cleo", "dmitri", "esra", "finn")
@@ -143,8 +143,7 @@ def main() -> None:
     parser.add_argument("--cluster-screenshot", type=Path, help="and one of a cluster")
     arguments = parser.parse_args()
     screenshot = arguments.screenshot
-    run("cmake", "--preset", "release", "--log-level=WARNING")
-    run("cmake", "--build", "build/release", "--target", "dashboard-town")
+    build_with_tests("dashboard-town")
     town = (BIN / "dashboard-town", *ANY_PORT, *ANY_ADMIN_PORT)
     with Server(*town) as server, Server(*town, "--admin-token", ADMIN_TOKEN) as guarded, Browser(1280, 820) as page:
         url = admin_url(server)

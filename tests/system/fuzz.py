@@ -7,7 +7,7 @@ import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-from harness.process import ROOT, TIED, require, run
+from harness.process import ROOT, TIED, build_with_tests, require
 
 BUILD = ROOT / "build/fuzz"
 
@@ -31,8 +31,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     cores = len(os.sched_getaffinity(0))
-    run("cmake", "--preset", "fuzz", "--log-level=WARNING")
-    run("cmake", "--build", BUILD, "--parallel", str(cores), "--target", *(f"fuzz-{name}" for name in arguments.names))
+    build_with_tests(*(f"fuzz-{name}" for name in arguments.names), preset="fuzz")
     with ThreadPoolExecutor(cores) as pool:
         clean = list(pool.map(lambda name: fuzz(name, arguments.seconds), arguments.names))
     require(all(clean), "a fuzzer found a fault")

@@ -3,14 +3,13 @@ size and at ten times that."""
 # apt: libgtest-dev libgmock-dev libbenchmark-dev librapidcheck-dev
 
 import json
-import os
 import re
 import resource
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness.process import ANY_PORT, BIN, ROOT, Server, output, require, run
+from harness.process import ANY_PORT, BIN, ROOT, Server, build_with_tests, output, require, run
 
 MOST_GROWTH = 4
 # A job, its usual size, and the microseconds of CPU for each unit at that size and at ten times that.
@@ -45,9 +44,7 @@ def load_tester(folder: Path) -> Iterator[Figures]:
 
 def main() -> None:
     run(ROOT / "dev", "web")
-    run("cmake", "--preset", "release", "-DTROUPE_BUILD_TESTS=ON", "--log-level=WARNING")
-    run("cmake", "--build", "build/release", "--parallel", str(len(os.sched_getaffinity(0))), "--target",
-        "typescript-peer", "echo-server", "echo-bots")
+    build_with_tests("typescript-peer", "echo-server", "echo-bots")
     with tempfile.TemporaryDirectory() as folder:
         rows = [*typescript(), *load_tester(Path(folder))]
     print(f"{'CPU microseconds for each unit':<52}{'N':>7}{'at N':>10}{'at 10 N':>10}{'growth':>8}")

@@ -1,4 +1,5 @@
 """1,000 arena rooms of 4 bots on one core: ticks on time, CPU against a bare echo server, memory, and scaling."""
+# apt: libgtest-dev libgmock-dev libbenchmark-dev librapidcheck-dev
 
 import argparse
 import json
@@ -12,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.admin import ANY_ADMIN_PORT, Metrics
-from harness.process import ANY_PORT, BIN, TIED, Server, build, output, require
+from harness.process import ANY_PORT, BIN, TIED, Server, build_with_tests, output, require
 
 ROOMS, SEATS, TICK_RATE, INPUT_RATE = 1000, 4, 20, 10
 JOINING_SECONDS, SETTLING_SECONDS, MEASURED_SECONDS = 3, 4, 10
@@ -75,7 +76,7 @@ def main() -> None:
     server_cpu, bots_cpu = cpus[0], cpus[-1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     if not arguments.no_build:
-        build("arena-server", "arena-bots", "echo-floor", "empty-rooms")
+        build_with_tests("arena-server", "arena-bots", "echo-floor", "empty-rooms")
 
     def measure_floor() -> float:
         return arguments.floor_us or float(output(BIN / "echo-floor", str(server_cpu), str(bots_cpu)))

@@ -18,7 +18,7 @@ from pathlib import Path
 from harness.admin import ANY_ADMIN_PORT, Metrics
 from harness.certificates import self_signed
 from harness.mischief import Requests, mischief
-from harness.process import ROOT, Process, Server, require, run, wait_until
+from harness.process import ROOT, Process, Server, build_with_tests, require, wait_until
 from harness.wire import encode
 
 BUILD = ROOT / "build/asan"
@@ -135,8 +135,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1, help="for the misbehaviour")
     arguments = parser.parse_args()
     programs = [f"{game.name}-{part}" for game in GAMES for part in ("server", "bots")]
-    run("cmake", "--preset", "asan", "--log-level=WARNING")
-    run("cmake", "--build", BUILD, "--parallel", str(len(os.sched_getaffinity(0))), "--target", "heap-probe", *programs)
+    build_with_tests("heap-probe", *programs, preset="asan")
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack, ThreadPoolExecutor() as pool:
         certificate, key = self_signed(Path(folder))
         soaks = [Soak(game, Path(folder), certificate, key, stack) for game in GAMES]

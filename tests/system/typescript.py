@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness.certificates import self_signed
 from harness.etcd import Etcd
-from harness.process import ANY_PORT, BIN, ROOT, Server, output, require, run
+from harness.process import ANY_PORT, BIN, ROOT, Server, build_with_tests, output, require, run
 
 TOOLS = ROOT / "node_modules/.bin"
 DOCS_URL = "ws://127.0.0.1:7777"
@@ -57,9 +57,7 @@ def run_first_example(program: Path, folder: Path) -> None:
 
 def main() -> None:
     run(ROOT / "dev", "web")
-    run("cmake", "--preset", "release", "-DTROUPE_BUILD_TESTS=ON", "--log-level=WARNING")
-    run("cmake", "--build", "build/release", "--parallel", str(len(os.sched_getaffinity(0))), "--target",
-        "typescript-peer", "starter-server")
+    build_with_tests("typescript-peer", "starter-server")
     with Etcd() as etcd:
         os.environ["ETCD_URL"] = etcd.url
         run("npm", "test", "--silent", "--workspace", "clients/typescript")

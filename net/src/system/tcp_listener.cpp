@@ -32,8 +32,11 @@ class Acceptor final : public std::enable_shared_from_this<Acceptor>, private Re
   AsioThread& Home() { return *threads_.front(); }
   uint16_t Port() const { return socket_.local_endpoint().port(); }
 
-  void Wait() {
-    if (socket_.is_open() && !Watch(EPOLLIN)) Pause(errno);
+  void AcceptAfter(std::chrono::milliseconds delay) {
+    retry_.expires_after(delay);
+    retry_.async_wait([self = shared_from_this()](auto) {
+      if (self->socket_.is_open() && !self->Watch(EPOLLIN)) self->Pause(errno);
+    });
   }
 
   void Close() {
@@ -82,8 +85,7 @@ class Acceptor final : public std::enable_shared_from_this<Acceptor>, private Re
     }
     quiet_until_ = now + std::chrono::minutes(1);
     Watch(0);
-    retry_.expires_after(std::chrono::milliseconds(100));
-    retry_.async_wait([self = shared_from_this()](auto) { self->Wait(); });
+    AcceptAfter(std::chrono::milliseconds(100));
   }
 
   std::vector<AsioThread*> threads_;
@@ -110,7 +112,7 @@ class TcpListener final : public Listener {
   Url Bound() const override { return bound_; }
 
   void Start() override {
-    acceptor_->Home().Post([acceptor = acceptor_] { acceptor->Wait(); });
+    acceptor_->Home().Post([acceptor = acceptor_] { acceptor->AcceptAfter({}); });
   }
 
  private:

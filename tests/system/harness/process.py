@@ -49,6 +49,12 @@ def build(*targets: str) -> None:
     run(ROOT / "dev", "build", *targets)
 
 
+def build_with_tests(*targets: str, preset: str = "release") -> None:
+    """For programs under tests/, which `build` leaves out."""
+    run("cmake", "--preset", preset, "--log-level=WARNING")
+    run("cmake", "--build", f"build/{preset}", "--parallel", str(len(os.sched_getaffinity(0))), "--target", *targets)
+
+
 def copy_checkout(destination: Path) -> None:
     """Copies the working tree, uncommitted changes included, without what git ignores."""
     for name in output("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0"):

@@ -1,16 +1,14 @@
 """Running a simulation test over many seeds."""
 
 import json
-import os
 import tempfile
 from pathlib import Path
 
-from .process import BIN, require, run
+from .process import BIN, build_with_tests, require, run
 
 
 def build_tests(*programs: str) -> None:
-    run("cmake", "--preset", "release", "--log-level=WARNING")
-    run("cmake", "--build", "build/release", "--parallel", str(len(os.sched_getaffinity(0))), "--target", *programs)
+    build_with_tests(*programs)
 
 
 def run_test(program: str, name: str, seeds: int, *launcher: str) -> dict[str, str]:
