@@ -83,12 +83,31 @@ bool Serve(Scheduler& world, Node& entry) {
   return true;
 }
 
+void PrefetchStart(const void* object) {
+  constexpr int kLineBytes = 64;
+  if (object == nullptr) return;
+  for (int line = 0; line < 5; ++line) __builtin_prefetch(static_cast<const char*>(object) + (line * kLineBytes));
+}
+
+/// Thousands of queued flows do not fit in the cache. Each is fetched over the three turns before its own: the entry,
+/// then its waiter, then the waiter's frame and context.
+void PrefetchBehindFront(const List<Node>& queue) {
+  const Node* second = queue.After(*queue.Front());
+  const Node* third = second != nullptr ? queue.After(*second) : nullptr;
+  if (third == nullptr) return;
+  PrefetchStart(queue.After(*third));
+  PrefetchStart(third->parent);
+  PrefetchStart(second->parent->frame.address());
+  PrefetchStart(second->parent->flow_context);
+}
+
 void FlushQueue(Scheduler& world) {
   if (!world.cancels_for_next_flush.empty()) UnwindAll(world, world.cancels_for_next_flush);
   for (int resumes = 0;;) {
     if (!world.cancels_before_next_entry.empty()) UnwindAll(world, world.cancels_before_next_entry);
     if (world.queue.Empty()) return;
     if (resumes == kResumesPerFlush) break;
+    PrefetchBehindFront(world.queue);
     if (Serve(world, *world.queue.PopFront())) ++resumes;
   }
   if (!std::exchange(world.flush_limit_reported, true)) {

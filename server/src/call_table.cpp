@@ -133,6 +133,16 @@ void CallTable::Settle(Target from, const Frame& answer) {
   const PendingCall* pending = pending_.Find(answer.call);
   if (pending == nullptr || pending->call->target_ != from) return;
   Call& call = *pending->call;
+  // Answers mostly come in the order of their calls, so later ones can be loading meanwhile.
+  if (const PendingCall* far = pending_.Find(answer.call + 8)) {
+    __builtin_prefetch(far);
+    __builtin_prefetch(&far->deadline);
+  }
+  if (const PendingCall* near = pending_.Find(answer.call + 4)) {
+    // The call lies in the middle of the wait that it resolves.
+    const char* middle = reinterpret_cast<const char*>(near->call);
+    for (int offset = -256; offset <= 128; offset += 64) __builtin_prefetch(middle + offset);
+  }
   if (answer.kind == FrameKind::kError) {
     return Fail(call, call.to_session_ ? DecodeStatus(answer.body) : DecodeSceneStatus(answer.body), false);
   }

@@ -11,7 +11,12 @@ void MailIn::Receive(const net::Record& record) {
     return Dispatch(record.id, record.payload.substr(0, record.extra), frame,
                     record.payload.substr(record.extra + frame.whole.size()));
   }
-  if (frame.kind != FrameKind::kCancel) return scene_.Settle({record.id, 0}, frame);
+  if (frame.kind != FrameKind::kCancel) {
+    // A long run of answers is resumed in parts, while its calls are still in the cache.
+    constexpr uint32_t kAnswersInAPart = 128;
+    if (frame.call % kAnswersInAPart == 0) scene_.ResumeSettled();
+    return scene_.Settle({record.id, 0}, frame);
+  }
   if (const auto found = cancellable_.find({record.id, frame.call}); found != cancellable_.end()) {
     found->second->Cancel();
   }
