@@ -10,6 +10,7 @@ namespace {
 struct Pool {
   static constexpr size_t kMostBufferBytes = 8 * Batch::kFullBytes;
   static constexpr size_t kMostBytes = size_t{64} << 20;  // A large zone fills a hundred batches in one tick.
+  static constexpr size_t kMostWhenSmall = 32;            // Malloc serves small ones well enough.
 
   std::mutex mutex;
   std::array<Bytes, 128> buffers;
@@ -37,7 +38,8 @@ void Batch::Recycle() noexcept {
   bytes_.Clear();
   Pool& pool = SharedPool();
   const std::scoped_lock lock(pool.mutex);
-  if (pool.count == pool.buffers.size() || pool.bytes + bytes_.Capacity() > Pool::kMostBytes) return;
+  const size_t most = bytes_.Capacity() < kFullBytes ? Pool::kMostWhenSmall : pool.buffers.size();
+  if (pool.count >= most || pool.bytes + bytes_.Capacity() > Pool::kMostBytes) return;
   pool.bytes += bytes_.Capacity();
   pool.buffers[pool.count++] = std::move(bytes_);
 }
