@@ -30,7 +30,7 @@ Options Cramped() {
 void Hurry(Config& config, ClusterConfig& cluster) {
   config.call_timeout = 3s;
   config.drain_timeout = 10s;
-  config.shutdown_timeout = 30s;  // Outlasts the faults, so a shutdown that runs out of time is a failure.
+  config.shutdown_timeout = 30s;           // Outlasts the faults, so a shutdown that runs out of time is a failure.
   cluster.membership.lease = kLease + 2s;  // So that etcd is asked for kLease.
   cluster.etcd.timeout = 600ms;
   cluster.link_timeout = 1500ms;
