@@ -1,3 +1,4 @@
+#include <troupe/flow/detail/prefetch.h>
 #include <troupe/flow/root.h>
 #include <troupe/flow/world.h>
 
@@ -83,22 +84,17 @@ bool Serve(Scheduler& world, Node& entry) {
   return true;
 }
 
-void PrefetchStart(const void* object) {
-  constexpr int kLineBytes = 64;
-  if (object == nullptr) return;
-  for (int line = 0; line < 5; ++line) __builtin_prefetch(static_cast<const char*>(object) + (line * kLineBytes));
-}
-
-/// Thousands of queued flows do not fit in the cache. Each is fetched over the three turns before its own: the entry,
-/// then its waiter, then the waiter's frame and context.
+/// Each flow is fetched over the three turns before its own: the entry, then its waiter, then the waiter's frame and
+/// context.
 void PrefetchBehindFront(const List<Node>& queue) {
   const Node* second = queue.After(*queue.Front());
   const Node* third = second != nullptr ? queue.After(*second) : nullptr;
   if (third == nullptr) return;
-  PrefetchStart(queue.After(*third));
-  PrefetchStart(third->parent);
-  PrefetchStart(second->parent->frame.address());
-  PrefetchStart(second->parent->flow_context);
+  constexpr std::size_t kUsualBytes = 4 * kCacheLine;
+  Prefetch(queue.After(*third), kUsualBytes);
+  Prefetch(third->parent, kUsualBytes);
+  Prefetch(second->parent->frame.address(), kUsualBytes);
+  Prefetch(second->parent->flow_context, kUsualBytes);
 }
 
 void FlushQueue(Scheduler& world) {

@@ -1,6 +1,7 @@
 #include "call_table.h"
 
 #include <google/protobuf/descriptor.h>
+#include <troupe/flow/detail/prefetch.h>
 
 #include "locate.h"
 #include "runtime.h"
@@ -134,14 +135,11 @@ void CallTable::Settle(Target from, const Frame& answer) {
   if (pending == nullptr || pending->call->target_ != from) return;
   Call& call = *pending->call;
   // Answers mostly come in the order of their calls, so later ones can be loading meanwhile.
-  if (const PendingCall* far = pending_.Find(answer.call + 8)) {
-    __builtin_prefetch(far);
-    __builtin_prefetch(&far->deadline);
-  }
+  detail::Prefetch(pending_.Find(answer.call + 8), sizeof(PendingCall));
   if (const PendingCall* near = pending_.Find(answer.call + 4)) {
-    // The call lies in the middle of the wait that it resolves.
-    const char* middle = reinterpret_cast<const char*>(near->call);
-    for (int offset = -256; offset <= 128; offset += 64) __builtin_prefetch(middle + offset);
+    // The call follows the wait that it resolves, which is a Node and a response.
+    constexpr size_t kUsualWaitBytes = sizeof(detail::Node) + detail::kCacheLine;
+    detail::Prefetch(reinterpret_cast<const char*>(near->call) - kUsualWaitBytes, kUsualWaitBytes + sizeof(Call));
   }
   if (answer.kind == FrameKind::kError) {
     return Fail(call, call.to_session_ ? DecodeStatus(answer.body) : DecodeSceneStatus(answer.body), false);

@@ -20,11 +20,7 @@ constexpr size_t kEncodingBatch = 8;
 constexpr size_t kEditsAhead = 8;
 
 // Its size is not known here, but most messages are small.
-void PrefetchMessage(const google::protobuf::Message* message) {
-  if (message == nullptr) return;
-  __builtin_prefetch(message);
-  __builtin_prefetch(reinterpret_cast<const char*>(message) + 40);
-}
+void PrefetchMessage(const google::protobuf::Message* message) { detail::Prefetch(message, 40); }
 
 }  // namespace
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <troupe/flow/detail/prefetch.h>
 #include <troupe/state/collection.h>
 
 #include <boost/container/small_vector.hpp>
@@ -13,10 +14,12 @@
 
 #include "feed.h"
 #include "fields.h"
-#include "prefetch.h"
 #include "slot_lists.h"
 
 namespace troupe::replication {
+
+using troupe::detail::PrefetchAll;
+using troupe::detail::PrefetchOne;
 
 class Interest;
 
@@ -35,7 +38,7 @@ class Hub final : Feed::Owner {
   using Message = google::protobuf::Message;
 
   // Two cache lines, of which finding and editing touch the first.
-  struct alignas(kCacheLine) Object {
+  struct alignas(troupe::detail::kCacheLine) Object {
     std::string_view Encoded() const { return {encoded.data(), encoded.size()}; }
 
     ObjectId id;

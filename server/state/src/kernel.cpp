@@ -1,7 +1,8 @@
 #include "kernel.h"
 
+#include <troupe/flow/detail/prefetch.h>
+
 #include "locate.h"
-#include "prefetch.h"
 #include "scene_core.h"
 
 namespace troupe::replication {
@@ -18,11 +19,7 @@ const void* SessionMemory(Session session) {
 }
 
 // The flags follow the link within a cache line's length.
-void PrefetchSession(const void* memory) {
-  if (memory == nullptr) return;
-  __builtin_prefetch(memory);
-  __builtin_prefetch(static_cast<const char*>(memory) + kCacheLine - 1);
-}
+void PrefetchSession(const void* memory) { detail::Prefetch(memory, detail::kCacheLine); }
 
 size_t FrameLimit() { return CurrentScene().Core().limits.frame_bytes; }
 
