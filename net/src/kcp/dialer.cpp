@@ -18,18 +18,10 @@ class KcpDialing final : public Dialing {
  public:
   KcpDialing(AsioThread& thread, Url url, std::string source, NetThread::OnDialed done)
       : thread_(thread), url_(std::move(url)), source_(std::move(source)), done_(std::move(done)) {
-    boost::system::error_code is_a_name;
-    const auto address = asio::ip::make_address(url_.host, is_a_name);
-    if (!is_a_name) {
-      endpoints_.emplace_back(address, url_.port);
-      asio::post(thread_.Io(), IfAlive([this] { TryNext({}); }));
-      return;
-    }
-    resolver_.async_resolve(url_.host, std::to_string(url_.port), udp::resolver::numeric_service,
-                            IfAlive([this](boost::system::error_code error, const udp::resolver::results_type& found) {
-                              endpoints_.assign(found.begin(), found.end());
-                              TryNext(error.message());
-                            }));
+    ResolveToDial(resolver_, url_, IfAlive([this](boost::system::error_code error, const auto& found) {
+                    endpoints_ = found;
+                    TryNext(error.message());
+                  }));
   }
 
  private:

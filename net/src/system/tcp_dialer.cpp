@@ -1,6 +1,5 @@
 #include <netinet/in.h>
 
-#include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <deque>
 
@@ -26,17 +25,10 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
         done_(std::move(done)) {}
 
   void Start(const Url& url) {
-    error_code is_a_name;
-    const auto address = asio::ip::make_address(url.host, is_a_name);
-    if (!is_a_name) {
-      endpoints_.emplace_back(address, url.port);
-      return asio::post(thread_.Io(), [self = shared_from_this()] { self->TryNext({}); });
-    }
-    resolver_.async_resolve(url.host, std::to_string(url.port), tcp::resolver::numeric_service,
-                            [self = shared_from_this()](error_code error, const tcp::resolver::results_type& found) {
-                              self->endpoints_.assign(found.begin(), found.end());
-                              self->TryNext(error);
-                            });
+    ResolveToDial(resolver_, url, [self = shared_from_this()](error_code error, const auto& found) {
+      self->endpoints_ = found;
+      self->TryNext(error);
+    });
   }
 
   void Abandon() {

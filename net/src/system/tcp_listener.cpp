@@ -111,6 +111,7 @@ class TcpListener final : public Listener {
 
   Url Bound() const override { return bound_; }
 
+  // It starts as a retry does. UBSan needs a descriptor the first time that it checks that path, and a retry has none.
   void Start() override {
     acceptor_->Home().Post([acceptor = acceptor_] { acceptor->AcceptAfter({}); });
   }
