@@ -40,6 +40,9 @@ function(troupe_add_library name)
 
   add_library(${target} STATIC ${sources})
   add_library(troupe::${name} ALIAS ${target})
+  if(NOT PROJECT_IS_TOP_LEVEL AND NOT TROUPE_INSTALL)
+    set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON) # A game builds only the libraries that it links.
+  endif()
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE src)

@@ -57,6 +57,8 @@ def main() -> None:
                             ("fetched", f"-DTROUPE_GIT_URL={make_repository(folder / 'repository')}")):
             check_starter(folder / way, option)
             check_without_optional_libraries(folder / f"{way}-plain", option)
+        built = {file.stem for file in (folder / "fetched").rglob("libtroupe_*.a")}
+        require("libtroupe_admin" in built and "libtroupe_rooms" not in built, f"the starter built {sorted(built)}")
     print("PASSED: the starter answered a call, both installed and fetched")
 
 
