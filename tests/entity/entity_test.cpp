@@ -19,6 +19,8 @@ TEST(Entity, AStaleHandleFailsAndNeverReachesANewerEntityOfTheSameId) {
     EXPECT_FALSE(old);
     EXPECT_EQ(old.Id(), id);
     EXPECT_NE(old.Key(), newer.Key());
+    EXPECT_TRUE(old.Is(town.hero));
+    EXPECT_FALSE(newer.Is(town.pet));
     EXPECT_EQ(old.Find<Purse>(), nullptr);
     EXPECT_EQ(old.Destroy().code(), Code::kEntityGone);
     EXPECT_EQ(old.Run([] { return Never(); }).code(), Code::kEntityGone);

@@ -53,6 +53,21 @@ TEST_F(Persistent, AMessageWaitsForAReceiverThatDoesNotExistYet) {
   EXPECT_EQ(world.StoredPurse("cy").gold(), kFirstGold + 5);
 }
 
+TEST_F(Persistent, AnAuditFindsTheGoldThatLeftARecordInTheInbox) {
+  Start();
+  AnnPays("cy", 5);
+  int64_t kept = 0;
+  int64_t waiting = 0;
+  const auto audit = [&]() -> FlowTask<> {
+    kept = ComponentOf<Purse>((co_await world.persistence.Records("hero").Load("ann")).value).gold();
+    const Page<DurableMessage> page = co_await world.persistence.Inbox().List({});
+    for (const auto& record : page.records) waiting += BodyOf<Parcel>(record.value).value_or(Parcel()).gold();
+  };
+  EXPECT_EQ(world.Wait(audit), Code::kOk);
+  EXPECT_EQ(kept, kFirstGold - 5);
+  EXPECT_EQ(waiting, 5);
+}
+
 TEST_F(Persistent, AMessageWhoseHandlerFailsIsKeptDoesNotSpinAndHoldsUpNoOther) {
   Start();
   simulation.ExpectError("no room");

@@ -126,11 +126,15 @@ TEST(Matchmaking, APrivateRoomTakesOnlyItsCodeAndGuessesAreLimited) {
   game.Start();
   Person ann(game, "ann");
   Person bob(game, "bob");
+  std::string known_to_room;
+  game.script.acts["join"] = Do([&](Room& joined, const Player*) { known_to_room = joined.JoinCode(); });
   const auto room = ann.Wait(ann.rooms.CreatePrivate("table"));
   EXPECT_EQ(room.code().size(), 10);
+  EXPECT_EQ(known_to_room, room.code());
   EXPECT_EQ(bob.Wait(bob.rooms.List("table")).rooms_size(), 0);
   EXPECT_EQ(bob.CodeOf(bob.rooms.Join(room.room().id())), Code::kRoomGone);
   EXPECT_NE(bob.Wait(bob.rooms.JoinOrCreate("table")).room().id(), room.room().id());
+  EXPECT_EQ(known_to_room, "");
   bob.Wait(bob.rooms.Leave());
 
   for (int guess = 0; guess < 2; ++guess) EXPECT_EQ(bob.CodeOf(bob.rooms.JoinByCode("AAAAAAAAAA")), Code::kRoomGone);
@@ -370,16 +374,23 @@ TEST(Queue, APartyQueuesAsOneAndPlaysOnOneTeam) {
     EXPECT_EQ(leader.CodeOf(leader.rooms.Enqueue("pairs")), Code::kAlreadyJoined);
     mate.Wait(mate.rooms.Leave());
 
-    leader.Wait(leader.rooms.Enqueue("pairs"));
+    const std::string ticket = leader.Wait(leader.rooms.Enqueue("pairs"));
+    sim.RunFor(1s);
+    EXPECT_EQ(mate.rooms.CurrentTicket(), ticket);
     mate.Wait(mate.rooms.LeaveParty());
     EXPECT_EQ(leader.CodeOf(leader.rooms.Matched()), Code::kCancelled);
+    EXPECT_EQ(leader.rooms.CurrentTicket(), "");
     mate.Wait(mate.rooms.JoinParty(code));
     sim.RunFor(1min);
+    std::map<UserId, uint32_t> teams;
+    game.script.acts["join"] = Do([&](Room&, const Player* player) { teams[player->User()] = player->Team(); });
     for (Person* person : {&cat, &leader, &dan}) person->Wait(person->rooms.Enqueue("pairs"));
     sim.RunFor(1s);
     for (Person* person : {&mate, &cat, &dan}) EXPECT_EQ(IdOf(*person), IdOf(leader));
     EXPECT_EQ(mate.rooms.Current()->team(), leader.rooms.Current()->team());
     EXPECT_NE(cat.rooms.Current()->team(), leader.rooms.Current()->team());
+    EXPECT_EQ(teams.at("b1100"), mate.rooms.Current()->team());
+    EXPECT_EQ(teams.at("c1000"), cat.rooms.Current()->team());
 
     leader.machine().Cut();
     sim.RunFor(1s);

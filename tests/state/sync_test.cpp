@@ -15,6 +15,7 @@ uint32_t CodeOf(const std::function<void()>& work) {
 
 TEST(Collection, KeysArePerTypeAndMistakesAreTypedErrors) {
   Collection state("room");
+  EXPECT_EQ(state.Name(), "room");
   state.Add<Unit>(1).set_health(5);
   state.Add<Coin>(1).set_worth(7);
   state.Add<Coin>().set_worth(9);

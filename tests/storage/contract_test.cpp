@@ -309,6 +309,9 @@ TEST_P(Contract, ParametersStayValuesAndKeepTheirTypes) {
   const SqlResult found = Wait(storage.Query("SELECT * FROM log ORDER BY n"));
   EXPECT_TRUE((found.rows == std::vector{row, hollow}));
   EXPECT_EQ(found.changed, 0);
+  EXPECT_EQ(found.rows.at(0).at(1).Real(), 0.1);
+  EXPECT_EQ(found.rows.at(1).at(0).Real(), 1);
+  EXPECT_ANY_THROW(found.rows.at(0).at(2).Real());
 
   EXPECT_CODE(storage.QueryAll({{"DELETE FROM log WHERE n < 0"}, {"INSERT INTO log (n) VALUES (1)"}}),
               Code::kFailedPrecondition);
