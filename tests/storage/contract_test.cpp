@@ -210,6 +210,30 @@ TEST_P(Contract, AnIndexAddedLaterCoversEveryRecordOrIsRefused) {
   EXPECT_THAT(KeysOf(Wait(newer->heroes.List({.index = "score", .limit = 4}))), ElementsAre("c", "a", "b", "599"));
 }
 
+TEST_P(Contract, AnIndexIsRebuiltWhenItsFunctionHasChangedAndOnlyThen) {
+  Changes changes;
+  for (int score = 100; score < 300; ++score)
+    changes.Save(heroes, std::to_string(score), MakeHero("", score), kAnyVersion);
+  Wait(storage.Commit(changes));
+  const auto listed_by = [&](std::function<std::optional<IndexKey>(int64_t)> key) {
+    Restart({{"score", [key](const Hero& hero) { return key(hero.score()); }}});
+    return AllPages({.index = "score"});
+  };
+  const auto between = [](int64_t least, int64_t most) {
+    return [=](int64_t score) { return score >= least && score <= most ? IndexKey(score) : std::optional<IndexKey>(); };
+  };
+
+  EXPECT_EQ(listed_by(between(0, 999)).front(), "100");
+  EXPECT_EQ(listed_by(between(0, 298)).back(), "298");
+  EXPECT_EQ(listed_by(between(200, 298)).front(), "200");
+  EXPECT_EQ(listed_by(between(201, 298)).front(), "201");
+  EXPECT_EQ(listed_by(between(0, 298)).front(), "100");
+
+  int tried = 0;
+  listed_by([&](int64_t score) { return ++tried, between(0, 298)(score); });
+  EXPECT_EQ(tried, 3 * 32);
+}
+
 TEST_P(Contract, AUniqueEntryIsNotGrantedFromAnIndexThatAnOlderBuildHasPassedBy) {
   Restart({});
   const auto newer = Start();

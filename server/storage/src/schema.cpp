@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "index_sample.h"
 #include "page_query.h"
 
 namespace troupe::storage {
@@ -60,7 +61,10 @@ std::vector<size_t> MissingIndexes(Connection& connection, const TableState& tab
   std::vector<size_t> missing;
   for (size_t i = 0; i < table.indexes.size(); ++i) {
     const SqlResult found = connection.RunOne(FindIndex(table.name, table.indexes[i].name));
-    if (found.rows.empty() || (table.indexes[i].unique && found.rows[0][0].Integer() == 0)) missing.push_back(i);
+    if (found.rows.empty() || (table.indexes[i].unique && found.rows[0][0].Integer() == 0) ||
+        FunctionHasChanged(connection, table, i)) {
+      missing.push_back(i);
+    }
   }
   return missing;
 }

@@ -12,8 +12,8 @@ namespace troupe::storage {
 // Runs the framework's and the game's outstanding migrations in one transaction. Writes nothing to a later schema.
 void Migrate(Connection& connection, const Dialect& dialect, const std::vector<Migration>& games);
 
-// Builds those of the table's indexes that troupe_indexes does not list, and deletes the entries of any other that it
-// does not list. It holds up every writer meanwhile.
+// Builds those of the table's indexes that troupe_indexes does not list or whose function has changed, and deletes the
+// entries of any other that it does not list. It holds up every writer meanwhile.
 void BuildIndexes(Connection& connection, const Dialect& dialect, const TableState& table);
 
 // Gives one row, with `is_unique`, if the index covers every record.
