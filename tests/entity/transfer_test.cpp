@@ -217,6 +217,22 @@ TEST(Transfer, ARefusalLeavesItWhereItWasWithItsSession) {
   }
 }
 
+TEST(Transfer, AnEntityLargerThanAFrameStaysWhole) {
+  Simulation sim;
+  Town town(sim);
+  const EntityId id = town.Open().Create("east");
+  const std::string large(Config().limits.frame_bytes, 'x');
+  town.With(id, [&](Entity entity) {
+    (*entity.Edit<Tally>().mutable_last())[large] = 1;
+    entity.Transfer(town.AddressOf("west"));
+  });
+  sim.RunFor(1s);
+  EXPECT_EQ(town.log.back(), "east failed RESOURCE_EXHAUSTED");
+  bool whole = false;
+  town.With(id, [&](Entity entity) { whole = entity.Find<Tally>()->last().contains(large); });
+  EXPECT_TRUE(whole);
+}
+
 TEST(Transfer, AHandlerThatNeverEndsFailsItAndDoesNotHoldUpAShutdownsSave) {
   Simulation sim;
   Town town(sim, true);
