@@ -27,6 +27,11 @@ endmacro()
 function(troupe_enable_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wno-missing-field-initializers
                                            $<$<BOOL:${TROUPE_WERROR}>:-Werror>)
+  # GCC raises these falsely, in GoogleTest's macros and in optimised standard containers.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    target_compile_options(${target} PRIVATE -Wno-dangling-else -Wno-dangling-reference -Wno-array-bounds
+                                             -Wno-stringop-overflow -Wno-maybe-uninitialized)
+  endif()
 endfunction()
 
 # troupe_add_library(NAME [PUBLIC libraries...] [PRIVATE libraries...])

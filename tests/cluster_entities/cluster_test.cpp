@@ -362,7 +362,8 @@ TEST(Nodes, R4_ChainsAreLetInAndDeadlocksFoundAcrossNodes) {
     const EntityId b = realm.Create("west");
     EXPECT_TRUE(realm.Ask(a, MakeRelay({b.Text(), "north", a.Text()})));
     const auto call = [&](const EntityId& first, const EntityId& second) -> FlowTask<> {
-      const Result<Place> place = co_await first.TryCall<Place>(MakeRelay({second.Text()}, 200));
+      const Relay relay = MakeRelay({second.Text()}, 200);
+      const Result<Place> place = co_await first.TryCall<Place>(relay);
       codes.push_back(place.code());
     };
     realm.Start("gate", [&] { return call(a, b); });

@@ -26,5 +26,8 @@ add_snippet_test(AMistakeIsFoundAtItsLine ${CMAKE_CURRENT_SOURCE_DIR}/broken.md)
 set_tests_properties(docs.AMistakeIsFoundAtItsLine PROPERTIES PASS_REGULAR_EXPRESSION "broken.md:14:[^\n]*colour")
 
 add_snippet_test(ARoomsMistakesAreNamed ${CMAKE_CURRENT_SOURCE_DIR}/room_mistakes.md)
+set(hooks "method OnJoin\\(Player\\).*method OnLeave\\(.*method OnAdmit\\(")
+set(handler "error[^\n]*a room's handler is")
+# Compilers report them in different orders.
 set_tests_properties(docs.ARoomsMistakesAreNamed PROPERTIES PASS_REGULAR_EXPRESSION
-                     "method OnJoin\\(Player\\).*method OnLeave\\(.*method OnAdmit\\(.*error[^\n]*a room's handler is")
+                     "${hooks}.*${handler};${handler}.*${hooks}")

@@ -64,7 +64,8 @@ class OneCall {
 
   FlowTask<> Call(auto callee) {
     const Instant began = sim_.Now();
-    codes.push_back((co_await callee.template TryCall<Answer>(Ask(), {.timeout = kDeadline})).code());
+    const Result<Answer> answer = co_await callee.template TryCall<Answer>(Ask(), {.timeout = kDeadline});
+    codes.push_back(answer.code());
     took = sim_.Now() - began;
   }
 

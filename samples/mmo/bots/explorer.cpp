@@ -78,7 +78,8 @@ FlowTask<bool> Explorer::Hunt() {
   };
   while (co_await hero_.Pause(600ms) && co_await WalkTo(quarry)) {
     const Result<Struck> struck = co_await hero_.session().TryCall<Struck>(strike);
-    if (!struck || struck->slain()) co_return struck&& co_await hero_.Ask<Leaders>(GetLeaders());
+    if (!struck) co_return false;
+    if (struck->slain()) co_return static_cast<bool>(co_await hero_.Ask<Leaders>(GetLeaders()));
   }
   co_return false;
 }
@@ -86,7 +87,8 @@ FlowTask<bool> Explorer::Hunt() {
 FlowTask<bool> Explorer::Chat() {
   Say say;
   say.set_text("Greetings from the " + hero_.view().map.map());
-  co_return co_await hero_.Pause(1500ms) && co_await hero_.session().TryCall<Done>(say);
+  if (!co_await hero_.Pause(1500ms)) co_return false;
+  co_return static_cast<bool>(co_await hero_.session().TryCall<Done>(say));
 }
 
 FlowTask<bool> Explorer::AnyErrand() {

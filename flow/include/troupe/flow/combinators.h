@@ -65,8 +65,9 @@ std::optional<Stored<T>> CollectInTime(Branches<2>& branches, std::size_t winner
 
 template <class... T>
 std::tuple<Stored<T>...> CollectAll([[maybe_unused]] Branches<sizeof...(T)>& branches, std::size_t /*winner*/) {
-  [[maybe_unused]] std::size_t next = 0;
-  return std::tuple<Stored<T>...>{TakeValue<T>(*branches[next++])...};
+  return [&]<std::size_t... Is>(std::index_sequence<Is...>) {
+    return std::tuple<Stored<T>...>{TakeValue<T>(*branches[Is])...};
+  }(std::index_sequence_for<T...>());
 }
 
 template <class T>

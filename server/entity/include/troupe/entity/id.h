@@ -71,7 +71,9 @@ class EntityId {
 
   template <class Response>
   static FlowTask<Response> Unwrap(FlowTask<Result<Response>> call) {
-    co_return (co_await std::move(call)).value();
+    // In a template, GCC 13 cannot parse `(co_await call).value()`.
+    Result<Response> result = co_await std::move(call);
+    co_return std::move(result).value();
   }
 
   std::string text_;
