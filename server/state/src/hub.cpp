@@ -261,8 +261,12 @@ void Hub::UpdateBrief(Slot slot) {
   const Object& object = objects_[slot];
   const uint32_t size = object.changed == flush_ ? object.patch_size : 0;
   const bool open = object.alive && !object.audience;
-  briefs_[slot] = {size != 0 ? object.patch_at : 0, static_cast<uint16_t>(size),
-                   open && object.born < flush_ && size <= UINT16_MAX, open};
+  Brief& brief = briefs_[slot] = {{},
+                                  size != 0 ? object.patch_at : 0,
+                                  static_cast<uint16_t>(size),
+                                  open && object.born < flush_ && size <= UINT16_MAX,
+                                  open};
+  if (size <= brief.short_patch.size()) work_->patches.copy(brief.short_patch.data(), size, brief.patch_at);
   patched_.push_back(slot);
 }
 

@@ -3,6 +3,7 @@
 #include <troupe/flow/detail/prefetch.h>
 #include <troupe/state/collection.h>
 
+#include <array>
 #include <boost/container/small_vector.hpp>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <boost/unordered/unordered_flat_set.hpp>
@@ -97,7 +98,10 @@ class Hub final : Feed::Owner {
 
  private:
   // All that the usual pair of a viewer and a placed object needs. A large map's objects would not stay in the cache.
-  struct Brief {
+  struct alignas(32) Brief {
+    using ShortPatch = std::array<char, 24>;
+
+    ShortPatch short_patch{};  // A copy of the patch, if it fits, as a move's does.
     uint32_t patch_at = 0;
     uint16_t patch_size = 0;
     bool usual : 1 = false;  // A viewer that held it after the last flush keeps it, and needs only this patch.
@@ -146,6 +150,7 @@ class Hub final : Feed::Owner {
     Differ differ;
     wire::StateUpdate update;
     std::string& changes = *update.mutable_part();
+    std::vector<char> short_patches;  // It only grows.
     std::vector<Slot> near;
     std::vector<Slot> unusual;
   };

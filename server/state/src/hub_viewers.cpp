@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -13,7 +14,6 @@ namespace {
 // How many viewers ahead of the one being served each thing is fetched.
 constexpr size_t kListsAhead = 2;
 constexpr size_t kViewersAhead = 12;
-constexpr size_t kPatchesAhead = 192;
 constexpr size_t kBriefsAhead = 208;
 // Each session is on a page of its own. Even a prefetch waits for the page to be found, but those made together
 // overlap.
@@ -139,7 +139,6 @@ void Hub::PrefetchAhead(size_t index) {
   if (rest.size() > kBriefsAhead + kViewersAhead && !briefs_.empty()) {
     PrefetchOne(rest[kBriefsAhead + kViewersAhead]);
     __builtin_prefetch(&briefs_[rest[kBriefsAhead].eye.slot]);
-    __builtin_prefetch(work_->patches.data() + briefs_[rest[kPatchesAhead].eye.slot].patch_at);
   }
 }
 
@@ -214,23 +213,29 @@ void Hub::CompareNear(Viewer& viewer) {
   const bool current = viewer.synced + 1 == flush_;
   Brief* const briefs = briefs_.data();
   const char* const patches = work.patches.data();
-  for (const Slot slot : before) {
-    briefs[slot].held = true;
-    __builtin_prefetch(patches + briefs[slot].patch_at);
-  }
+  for (const Slot slot : before) briefs[slot].held = true;
+  // Each short patch is copied whole, which takes no call, and the next overwrites what follows its end.
+  work.short_patches.resize(std::max(work.short_patches.size(), view.slots.size() * sizeof(Brief::ShortPatch)));
+  char* short_end = work.short_patches.data();
   work.near.clear();
   work.unusual.clear();
   for (const Slot slot : view.slots) {
     Brief& brief = briefs[slot];
     if (current && brief.held && brief.usual) {
       brief.held = false;
-      if (brief.patch_size != 0) work.changes.append(patches + brief.patch_at, brief.patch_size);
+      if (const size_t size = brief.patch_size; size <= sizeof brief.short_patch) {
+        std::memcpy(short_end, &brief.short_patch, sizeof brief.short_patch);
+        short_end += size;
+      } else {
+        work.changes.append(patches + brief.patch_at, size);
+      }
       work.near.push_back(slot);
     } else {
       PrefetchOne(objects_[slot]);
       work.unusual.push_back(slot);
     }
   }
+  work.changes.append(work.short_patches.data(), short_end - work.short_patches.data());
   for (const Slot slot : work.unusual) CompareUnusual(viewer, slot);
   for (const Slot slot : before) {
     if (std::exchange(briefs_[slot].held, false)) AppendRemoval(slot, work.changes);
