@@ -27,6 +27,12 @@ class AsioToken : public ::testing::Test {
     client_->scene().World().OnUnhandledException([](const FlowReport& report) { ADD_FAILURE() << ToString(report); });
   }
 
+  // Asio orders an executor's last release with a fence, which ThreadSanitizer cannot see. It does see the join.
+  ~AsioToken() override {
+    client_.reset();
+    pool_.join();
+  }
+
   FlowTask<std::string> Read(size_t size) {
     std::string bytes(size, ' ');
     co_await asio::async_read(near_, asio::buffer(bytes), token_);
