@@ -1,5 +1,6 @@
 #include <troupe/net/batch.h>
 
+#include <algorithm>
 #include <array>
 #include <mutex>
 
@@ -11,11 +12,21 @@ struct Pool {
   static constexpr size_t kMostBufferBytes = 8 * Batch::kFullBytes;
   static constexpr size_t kMostBytes = size_t{64} << 20;  // A large zone fills a hundred batches in one tick.
   static constexpr size_t kMostWhenSmall = 32;            // Malloc serves small ones well enough.
+  static constexpr size_t kReturnsPerShed = 256;
+
+  // Gives up the buffer that has waited longest now and then, so that the pool follows the load down after a burst.
+  Bytes Shed() {
+    if (++returns % kReturnsPerShed != 0 || count == 0) return {};
+    std::rotate(buffers.begin(), buffers.begin() + 1, buffers.begin() + count);
+    bytes -= buffers[--count].Capacity();
+    return std::move(buffers[count]);
+  }
 
   std::mutex mutex;
   std::array<Bytes, 128> buffers;
   size_t count = 0;
   size_t bytes = 0;
+  size_t returns = 0;
 };
 
 Pool& SharedPool() {
@@ -37,7 +48,9 @@ void Batch::Recycle() noexcept {
   if (bytes_.Capacity() > Pool::kMostBufferBytes) return;
   bytes_.Clear();
   Pool& pool = SharedPool();
+  Bytes shed;  // Freed outside the lock.
   const std::scoped_lock lock(pool.mutex);
+  shed = pool.Shed();
   const size_t most = bytes_.Capacity() < kFullBytes ? Pool::kMostWhenSmall : pool.buffers.size();
   if (pool.count >= most || pool.bytes + bytes_.Capacity() > Pool::kMostBytes) return;
   pool.bytes += bytes_.Capacity();
