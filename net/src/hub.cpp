@@ -231,15 +231,22 @@ Batch& Hub::BatchOf(Route& route) {
 
 void Hub::DeliverEarly(Route& route) { route.sink->Deliver(route.batch); }
 
+// A closing Scene releases the connections that it knows, after last words that may still be on their way here.
+void Hub::ReleaseUnannounced(Batch refused) {
+  while (refused.HasNext()) {
+    const Record record = refused.Next();
+    if (record.kind != RecordKind::kAccepted && record.kind != RecordKind::kConnected) continue;
+    if (Connection* connection = Find(record.id)) connection->Release();
+  }
+}
+
 void Hub::DeliverAll() {
   while (!listed_routes_.empty()) {
     Route& route = *listed_routes_.back();
     listed_routes_.pop_back();
     if (!route.batch.Empty() && !route.sink->Deliver(route.batch)) {
       lobby.ForgetGate(*route.sink);
-      for (Batch refused = std::move(route.batch); refused.HasNext();) {
-        if (Connection* connection = Find(refused.Next().id)) connection->Release();
-      }
+      ReleaseUnannounced(std::move(route.batch));
     }
     route.listed = false;
     if (route.connections == 0) routes_.erase(route.sink.get());

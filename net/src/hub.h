@@ -100,6 +100,7 @@ class Hub final : public NetActor {
   void Queue(Connection& connection, std::string_view frames);
   void WriteAllGathered();
   void EnforceReplayBudget();
+  void ReleaseUnannounced(Batch refused);
   void DeliverAll();
   void Reap();
 

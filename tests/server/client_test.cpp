@@ -91,6 +91,38 @@ TEST_F(Clients, WhatWasSentBeforeTheClientIsDestroyedArrives) {
   EXPECT_EQ(events.Count("note"), 500);
 }
 
+TEST_F(Clients, AFrameThatArrivesWhileTheSceneClosesDoesNotCostItsLastWords) {
+  // Destroyed once the Scene takes no more frames, and before what it last sent has left its thread.
+  struct Interruption {
+    explicit Interruption(Events& events) : events(events) {}
+    ~Interruption() {
+      events.Add("closing");
+      events.Await("interrupted");
+    }
+    Events& events;
+  };
+  const WireListener listener;
+  const std::jthread played([&] {
+    WireClient peer = listener.Accept();
+    peer.Read(kHello);
+    peer.Send(Framed(kWelcome));
+    events.Await("closing");
+    peer.Send(MessageFrame(Push()) + Framed(kPing));
+    peer.Read(kPong);
+    peer.Send(Framed(kPing));  // Answered in a later step than the one that found the Scene gone.
+    EXPECT_EQ(peer.Next().value().kind, kPong);
+    events.Add("interrupted");
+    peer.Read(kMessage).As<Note>();
+    EXPECT_EQ(peer.ReadToClose().code, 0);
+  });
+  Client client;
+  client.scene().Emplace<Interruption>(events);
+  client.Wait([&]() -> FlowTask<> {
+    (co_await Connect(listener.Url())).Send(Note());
+    CurrentScene().Close();
+  });
+}
+
 TEST_F(Clients, WaitingInsideAFlowIsMisuse) {
   Client client;
   const auto blocks = [&]() -> FlowTask<> {

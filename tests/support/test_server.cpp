@@ -76,7 +76,8 @@ void Events::WaitLocked(std::unique_lock<std::mutex>& lock, const std::function<
   if (changed_.wait_for(lock, kPatience, done)) return;
   std::string seen;
   for (const std::string& line : lines_) seen += "\n  " + line;
-  throw std::runtime_error("the event never came; these did:" + seen.substr(0, 2000));
+  seen.erase(0, seen.size() - std::min<size_t>(seen.size(), 2000));
+  throw std::runtime_error("the event never came; " + std::to_string(lines_.size()) + " did, ending with:" + seen);
 }
 
 CapturedLog::CapturedLog() : before_(spdlog::default_logger()) {
