@@ -225,6 +225,7 @@ void SceneCore::CloseNow() {
 
 void SceneCore::Destroy() {
   settled_ = false;
+  worker.Flush();  // Or a gate or a caller could learn that the Scene is gone ahead of what it has said.
   mailbox->Close();
   PauseGuard pause;
   if (runtime.IsClient() && !runtime.platform.Crashed()) {

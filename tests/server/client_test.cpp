@@ -92,7 +92,7 @@ TEST_F(Clients, WhatWasSentBeforeTheClientIsDestroyedArrives) {
 }
 
 TEST_F(Clients, AFrameThatArrivesWhileTheSceneClosesDoesNotCostItsLastWords) {
-  // Destroyed once the Scene takes no more frames, and before what it last sent has left its thread.
+  // Destroyed once the Scene takes no more frames, and before its Close has left its thread.
   struct Interruption {
     explicit Interruption(Events& events) : events(events) {}
     ~Interruption() {
@@ -107,12 +107,12 @@ TEST_F(Clients, AFrameThatArrivesWhileTheSceneClosesDoesNotCostItsLastWords) {
     peer.Read(kHello);
     peer.Send(Framed(kWelcome));
     events.Await("closing");
+    peer.Read(kMessage).As<Note>();
     peer.Send(MessageFrame(Push()) + Framed(kPing));
     peer.Read(kPong);
     peer.Send(Framed(kPing));  // Answered in a later step than the one that found the Scene gone.
     EXPECT_EQ(peer.Next().value().kind, kPong);
     events.Add("interrupted");
-    peer.Read(kMessage).As<Note>();
     EXPECT_EQ(peer.ReadToClose().code, 0);
   });
   Client client;
