@@ -14,11 +14,16 @@ struct Pool {
   static constexpr size_t kMostWhenSmall = 32;            // Malloc serves small ones well enough.
   static constexpr size_t kReturnsPerShed = 256;
 
-  // Gives up the buffer that has waited longest now and then, so that the pool follows the load down after a burst.
+  // So that the pool follows the load down after a burst, it now and then gives up the buffer that has waited longest,
+  // if nothing since the last time has needed so many or one so large.
   Bytes Shed() {
-    if (++returns % kReturnsPerShed != 0 || count == 0) return {};
+    if (++returns % kReturnsPerShed != 0) return {};
+    const bool unused = std::exchange(fewest, count) != 0;
+    const bool oversized = buffers[0].Capacity() > 4 * std::exchange(largest, 0);
+    if (!unused && !oversized) return {};
     std::rotate(buffers.begin(), buffers.begin() + 1, buffers.begin() + count);
-    bytes -= buffers[--count].Capacity();
+    fewest = --count;
+    bytes -= buffers[count].Capacity();
     return std::move(buffers[count]);
   }
 
@@ -27,6 +32,8 @@ struct Pool {
   size_t count = 0;
   size_t bytes = 0;
   size_t returns = 0;
+  size_t fewest = 0;   // The least `count` since the last chance to shed.
+  size_t largest = 0;  // The largest batch in that time.
 };
 
 Pool& SharedPool() {
@@ -42,19 +49,22 @@ void Batch::Reuse() {
   if (pool.count == 0) return;
   bytes_ = std::move(pool.buffers[--pool.count]);
   pool.bytes -= bytes_.Capacity();
+  pool.fewest = std::min(pool.fewest, pool.count);
 }
 
 void Batch::Recycle() noexcept {
   if (bytes_.Capacity() > Pool::kMostBufferBytes) return;
-  bytes_.Clear();
   Pool& pool = SharedPool();
   Bytes shed;  // Freed outside the lock.
   const std::scoped_lock lock(pool.mutex);
-  shed = pool.Shed();
+  pool.largest = std::max(pool.largest, Size());
   const size_t most = bytes_.Capacity() < kFullBytes ? Pool::kMostWhenSmall : pool.buffers.size();
-  if (pool.count >= most || pool.bytes + bytes_.Capacity() > Pool::kMostBytes) return;
-  pool.bytes += bytes_.Capacity();
-  pool.buffers[pool.count++] = std::move(bytes_);
+  if (pool.count < most && pool.bytes + bytes_.Capacity() <= Pool::kMostBytes) {
+    bytes_.Clear();
+    pool.bytes += bytes_.Capacity();
+    pool.buffers[pool.count++] = std::move(bytes_);
+  }
+  shed = pool.Shed();
 }
 
 }  // namespace troupe::net

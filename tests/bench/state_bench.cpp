@@ -1,6 +1,5 @@
 // What a tick of state sync costs its Scene: the edits, the grid, the diffs and handing each update to the network
 // thread. The sessions are simulated, so no socket is in the figures. Fails on a missed target.
-#include <malloc.h>
 #include <troupe/server.h>
 #include <troupe/state.h>
 #include <troupe/testing/sim_client.h>
@@ -14,6 +13,7 @@
 
 #include "measure.h"
 #include "state_bench.pb.h"
+#include "support/heap.h"
 
 using namespace troupe;
 using namespace std::chrono_literals;
@@ -182,10 +182,10 @@ Cost Measure(Game&& game, int players) {
 
 double EmptyCollectionBytes() {
   constexpr int kCount = 1000;
-  const size_t before = mallinfo2().uordblks;
+  const size_t before = test::HeapBytes();
   std::deque<Collection> collections;
   for (int i = 0; i < kCount; ++i) collections.emplace_back("room");
-  return static_cast<double>(mallinfo2().uordblks - before) / kCount;
+  return static_cast<double>(test::HeapBytes() - before) / kCount;
 }
 
 bool Report(std::string_view what, double value, std::string_view unit, double most) {

@@ -1,6 +1,5 @@
 // Prints the heap bytes that a ticking room takes once its one player has left, on the host and the matchmaker
 // together.
-#include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <troupe/client.h>
 #include <troupe/rooms.h>
@@ -8,9 +7,12 @@
 
 #include <cstdio>
 
+#include "support/heap.h"
+
 namespace {
 
 using namespace troupe;
+using test::HeapBytes;
 
 constexpr size_t kWarmRooms = 100;
 constexpr size_t kRooms = 2000;
@@ -20,11 +22,6 @@ class Hall : public Room {
   void OnJoin(const Player& player) { State().Add<rooms::RoomInfo>(player.Id()); }
   void OnLeave(const Player& player, const Status& /*why*/) { State().Remove<rooms::RoomInfo>(player.Id()); }
 };
-
-size_t HeapBytes() {
-  const auto heap = mallinfo2();
-  return heap.uordblks + heap.hblkhd;
-}
 
 FlowTask<> Visit(Session server, size_t count) {
   for (size_t i = 0; i < count; ++i) {
