@@ -29,4 +29,10 @@ if(TROUPE_SANITIZE)
   add_compile_options(-fsanitize=${TROUPE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${TROUPE_SANITIZE})
+else()
+  # A small message is mostly calls into protobuf and malloc, so they are made as direct as can be: see "Linking for
+  # speed" in docs/performance.md. A sanitizer brings a malloc of its own.
+  add_compile_options(-fno-plt)
+  option(Protobuf_USE_STATIC_LIBS "Link protobuf statically" ON)
+  set(TROUPE_SAMPLE_MALLOC tcmalloc_minimal CACHE STRING "The allocator that the sample servers link; empty for libc's")
 endif()

@@ -14,6 +14,6 @@ mmo_add_library(server mmo_common troupe::state troupe::persistence troupe::pubs
 mmo_add_library(bots mmo_common troupe::state)
 mmo_add_library(audit mmo_server)
 
-troupe_add_program(mmo-server server/main.cpp LINK mmo_server troupe::admin troupe::cluster)
+troupe_add_program(mmo-server server/main.cpp LINK mmo_server troupe::admin troupe::cluster ${TROUPE_SAMPLE_MALLOC})
 troupe_add_program(mmo-bots bots/main.cpp LINK mmo_bots troupe::loadtest)
 troupe_add_program(mmo-audit audit/main.cpp LINK mmo_audit)
